@@ -1,0 +1,13 @@
+//! The `otrace` command: starts recordings, and reads them back.
+//!
+//! The command line is the stable interface. This library exists for the project's own benchmarks and
+//! tests, and its items may change in any release.
+
+mod cli;
+
+#[doc(hidden)]
+pub mod source;
+#[doc(hidden)]
+pub mod terminal;
+
+pub use cli::main;

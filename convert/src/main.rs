@@ -1,0 +1,5 @@
+//! The `otrace` command.
+
+fn main() -> std::process::ExitCode {
+    otrace::main()
+}

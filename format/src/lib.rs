@@ -1,0 +1,3 @@
+//! Records, rings, the chunk codec and the trace file.
+
+pub mod units;

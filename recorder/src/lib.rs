@@ -1,0 +1,1 @@
+//! `libotrace.so`.

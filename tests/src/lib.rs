@@ -1,0 +1,1 @@
+//! The rig that the whole-product tests share.

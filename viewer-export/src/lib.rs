@@ -1,0 +1,10 @@
+//! The [`timeline`] vocabulary, and the writers that turn a timeline into a viewer's format.
+//!
+//! Nothing here knows of rings, OMPT or Kokkos: the replay has already made every track well nested.
+
+#![forbid(unsafe_code)]
+
+pub mod timeline;
+mod writer;
+
+pub use writer::{Job, Writer};

@@ -1,0 +1,26 @@
+//! What the replay yields, and what every writer and report reads.
+//!
+//! ```text
+//! Process ── its tables of Tracks, Names and texts, which only grow
+//!    └─ Batch, Batch, …        successive stretches of the run
+//!         └─ Strand per track  Events in time order, each with its Details
+//! ```
+//!
+//! Over all of a process's batches, each track's events never go back in time, and its begins and ends
+//! pair up like brackets, at most [`MAX_DEPTH`] deep. Nothing is promised about order between tracks,
+//! except that an arrow starts in the batch in which it ends or in an earlier one.
+
+mod detail;
+mod event;
+mod name;
+mod process;
+mod track;
+
+pub use detail::{Arg, Detail, FlowId, Task, Team};
+pub use event::{Batch, Event, Nanos, Phase, Strand};
+pub use name::{Category, Location, Name, NameId, Role, TextId};
+pub use process::{MetaValue, Process, ProcessId, Table};
+pub use track::{Thread, ThreadRole, Track, TrackId, TrackKind, Unit};
+
+/// The deepest that spans nest on a track. Perfetto silently drops what lies below 512.
+pub const MAX_DEPTH: usize = 500;

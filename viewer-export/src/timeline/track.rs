@@ -1,0 +1,69 @@
+//! The rows of a timeline.
+
+/// A [`Track`] in its process's table.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct TrackId(pub u32);
+
+/// One row, on which spans nest.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Track {
+    /// As shown. Lanes or device tracks of one name and parent belong together.
+    pub name: String,
+    /// What the row stands for.
+    pub kind: TrackKind,
+}
+
+/// What a track stands for.
+#[derive(Clone, Debug, PartialEq)]
+pub enum TrackKind {
+    /// A thread of the program.
+    Thread(Thread),
+    /// Spans that overlap those of their thread, such as held locks. With no thread, spans of the whole
+    /// process, such as pauses.
+    Lane {
+        /// The thread's track, which comes earlier in the table but may have no events.
+        thread: Option<TrackId>,
+    },
+    /// A device's stream. Work that overlaps within one stream takes further tracks of the same name.
+    Device {
+        /// The device's number.
+        device: u32,
+        /// The stream's number.
+        stream: u32,
+    },
+    /// A value over time.
+    Counter(Unit),
+}
+
+/// A thread of the program.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Thread {
+    /// Counts the process's threads from 0, in the order of their first events. Never reused.
+    pub index: u32,
+    /// The kernel's id, which a later thread may have again. 0 if unknown.
+    pub tid: u32,
+    /// Whose thread it is.
+    pub role: ThreadRole,
+    /// The processors on which it may run, in order. Empty if unknown.
+    pub cpus: Vec<u32>,
+}
+
+/// Whose thread a thread is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ThreadRole {
+    /// The program's own: its main thread or one that it started.
+    Program,
+    /// An OpenMP worker.
+    Worker,
+    /// A hidden helper of the runtime. Its idleness is not the program's.
+    Helper,
+}
+
+/// What a counter counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unit {
+    /// Bytes.
+    Bytes,
+    /// Whatever the program meant.
+    Plain,
+}
