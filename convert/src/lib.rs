@@ -4,6 +4,8 @@
 //! tests, and its items may change in any release.
 
 mod cli;
+#[allow(dead_code, unused_imports)]
+mod symbols;
 
 #[doc(hidden)]
 pub mod source;
