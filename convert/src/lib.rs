@@ -8,7 +8,15 @@ mod cli;
 mod symbols;
 
 #[doc(hidden)]
+pub mod overview;
+mod scale;
+#[doc(hidden)]
+pub mod select;
+#[doc(hidden)]
 pub mod source;
+mod sweep;
+#[cfg(test)]
+mod synthetic;
 #[doc(hidden)]
 pub mod terminal;
 
