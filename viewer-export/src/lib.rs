@@ -4,7 +4,11 @@
 
 #![forbid(unsafe_code)]
 
+pub mod json;
+pub mod perfetto;
+mod stream;
 pub mod timeline;
 mod writer;
 
+pub use stream::Compression;
 pub use writer::{Job, Writer};

@@ -12,6 +12,9 @@ pub type Job<Piece> = Box<dyn FnOnce() -> Piece + Send>;
 /// Each batch passes through [`plan`](Self::plan), its [`Job`] and [`append`](Self::append). Planning
 /// and appending happen in the same order, which does not depend on the number of threads, so neither
 /// does the output. Batches of several processes are interleaved; each process's stay in order.
+///
+/// How far planning runs ahead of appending does depend on timing. Neither may put into the output
+/// anything that the other has left in the writer.
 pub trait Writer: Send {
     /// An encoded batch.
     type Piece: Send + 'static;

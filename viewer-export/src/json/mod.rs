@@ -1,0 +1,149 @@
+//! Chrome's JSON trace format, one event a line.
+//!
+//! The format has only threads, so lanes and device streams are threads with made-up ids.
+
+mod events;
+
+use std::io::{self, Write};
+
+use foldhash::HashMap;
+use serde_json::{Map, Value, json};
+
+use crate::stream::{self, Block, Buffer, Compression, Sink, Tids};
+use crate::timeline::{Batch, MetaValue, Process, ProcessId, TrackId, TrackKind};
+use crate::{Job, Writer};
+
+/// Writes a `.json` file.
+pub struct JsonWriter<W> {
+    sink: Sink<W>,
+    processes: HashMap<ProcessId, Rows>,
+    /// The entry of each process in the metadata that ends the file.
+    summaries: Vec<(ProcessId, String)>,
+}
+
+/// An encoded batch.
+pub struct Piece(Block);
+
+/// The rows of one process that have been named.
+#[derive(Default)]
+struct Rows {
+    named: HashMap<TrackId, u32>,
+    tids: Tids,
+}
+
+impl Rows {
+    /// The tid of `id`'s row, which is named in `out` if it is new.
+    fn tid(&mut self, process: &Process, id: TrackId, out: &mut Buffer) -> u32 {
+        *self.named.entry(id).or_insert_with(|| {
+            let track = &process.tracks[id];
+            // Chrome's own viewer sorts by this: each thread with its lanes, and then the rest.
+            let place = |thread: TrackId| 2 * u64::from(thread.0);
+            let (tid, name, order) = match track.kind {
+                // Counters belong to the process and carry their own names.
+                TrackKind::Counter(_) => return process.pid,
+                TrackKind::Thread(ref thread) => (thread.tid, track.name.clone(), place(id)),
+                TrackKind::Lane { thread: Some(thread) } => {
+                    let name = format!("{}: {}", process.tracks[thread].name, track.name);
+                    (0, name, place(thread) + 1)
+                }
+                TrackKind::Lane { thread: None } | TrackKind::Device { .. } => {
+                    (0, track.name.clone(), i32::MAX as u64)
+                }
+            };
+            let tid = self.tids.claim(id, tid);
+            for (what, args) in [
+                ("thread_name", json!({ "name": name })),
+                ("thread_sort_index", json!({ "sort_index": order })),
+            ] {
+                let event =
+                    json!({"pid": process.pid, "tid": tid, "ph": "M", "name": what, "args": args});
+                out.put(format!(",\n{}", to_json(event)).as_bytes());
+            }
+            tid
+        })
+    }
+}
+
+/// Perfetto 52 takes any quote after a backslash as escaped, and so cannot read a file in which a string
+/// ends in one. The other spelling of a backslash avoids that.
+fn to_json(value: Value) -> String {
+    value.to_string().replace(r"\\", r"\u005c")
+}
+
+fn name_process(process: &Process, out: &mut Buffer) {
+    let events = [
+        ("process_name", json!({ "name": process.name })),
+        ("process_labels", json!({ "labels": process.host })),
+        ("process_sort_index", json!({ "sort_index": process.id.0 })),
+    ]
+    .map(|(what, args)| json!({"pid": process.pid, "ph": "M", "name": what, "args": args}));
+    out.put(events.map(to_json).join(",\n").as_bytes());
+}
+
+fn summary(process: &Process) -> Value {
+    let metadata = process.metadata.iter().map(|(key, value)| {
+        let value = match value {
+            MetaValue::Integer(n) => json!(n),
+            MetaValue::Real(x) => json!(x),
+            MetaValue::Text(text) => json!(text),
+        };
+        (key.clone(), value)
+    });
+    json!({
+        "pid": process.pid,
+        "rank": process.rank,
+        "host": process.host,
+        // As text, because a double cannot hold it.
+        "epoch_ns": process.epoch.to_string(),
+        "metadata": metadata.collect::<Map<_, _>>(),
+    })
+}
+
+impl<W: Write + Send> JsonWriter<W> {
+    /// Starts a trace in `out`, which needs no buffering.
+    pub fn new(out: W, compression: Compression) -> io::Result<Self> {
+        let mut sink = Sink::new(out, compression)?;
+        sink.write(b"{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n")?;
+        Ok(Self { sink, processes: HashMap::default(), summaries: Vec::new() })
+    }
+}
+
+impl<W: Write + Send> Writer for JsonWriter<W> {
+    type Piece = Piece;
+
+    fn plan(&mut self, mut batch: Batch) -> Job<Piece> {
+        stream::threads_first(&mut batch);
+        let Batch { process, strands, last } = batch;
+        let (mut out, compression) = (self.sink.buffer(), self.sink.compression);
+        let rows = self.processes.entry(process.id).or_insert_with(|| {
+            // Every event but the file's first begins with its comma.
+            if !self.summaries.is_empty() {
+                out.put(b",\n");
+            }
+            name_process(&process, &mut out);
+            self.summaries.push((process.id, to_json(summary(&process))));
+            Rows::default()
+        });
+        let tids: Vec<u32> =
+            strands.iter().map(|strand| rows.tid(&process, strand.track, &mut out)).collect();
+        if last {
+            self.processes.remove(&process.id);
+        }
+        Box::new(move || {
+            events::encode(&process, strands.iter().zip(tids), &mut out);
+            Piece(compression.seal(out))
+        })
+    }
+
+    fn append(&mut self, piece: Piece) -> io::Result<()> {
+        self.sink.write_block(piece.0)
+    }
+
+    fn finish(mut self) -> io::Result<()> {
+        self.summaries.sort();
+        let summaries: Vec<String> = self.summaries.into_iter().map(|(_, text)| text).collect();
+        let end = format!("\n],\"metadata\":{{\"processes\":[\n{}\n]}}}}\n", summaries.join(",\n"));
+        self.sink.write(end.as_bytes())?;
+        self.sink.finish()
+    }
+}
