@@ -4,8 +4,12 @@
 //! tests, and its items may change in any release.
 
 mod cli;
+#[doc(hidden)]
+pub mod export;
 #[allow(dead_code, unused_imports)]
 mod symbols;
+#[doc(hidden)]
+pub mod view;
 
 #[doc(hidden)]
 pub mod overview;

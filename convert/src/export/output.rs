@@ -1,0 +1,164 @@
+//! What `-o` and `--format` ask for.
+
+use std::ffi::OsStr;
+use std::fmt::{self, Display};
+use std::fs;
+use std::io::IsTerminal;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail, ensure};
+use clap::ValueEnum;
+use otrace_viewer_export::Compression;
+
+use super::Shard;
+
+/// A viewer's format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    /// Perfetto's protobuf (.pftrace)
+    #[value(alias = "pftrace")]
+    Perfetto,
+    /// Chrome's JSON (.json)
+    Json,
+}
+
+impl Format {
+    fn extension(self) -> &'static str {
+        match self {
+            Format::Perfetto => "pftrace",
+            Format::Json => "json",
+        }
+    }
+}
+
+/// Where to write, and in which format.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Output {
+    /// The file. Without one, stdout.
+    pub path: Option<PathBuf>,
+    /// The format.
+    pub format: Format,
+    /// The compression.
+    pub compression: Compression,
+}
+
+fn ends_in(path: &Path, extension: &str) -> bool {
+    path.extension().is_some_and(|found| found.eq_ignore_ascii_case(extension))
+}
+
+impl Output {
+    /// Completes what the user gave. An error is one of usage.
+    pub fn choose(path: Option<&Path>, format: Option<Format>) -> Result<Self> {
+        let unnamed = format.unwrap_or(Format::Perfetto);
+        let default = Path::new("run").with_extension(unnamed.extension());
+        let path = path.unwrap_or(&default);
+        if path == Path::new("-") {
+            return Ok(Self { path: None, format: unnamed, compression: Compression::None });
+        }
+        ensure!(
+            !path.is_dir() && !path.as_os_str().as_encoded_bytes().ends_with(b"/"),
+            "{} is a folder; give -o a file's name, such as {}",
+            path.display(),
+            path.join(&default).display(),
+        );
+        let (plain, compression) = match ends_in(path, "gz") {
+            true => (path.with_extension(""), Compression::Gzip),
+            false => (path.into(), Compression::None),
+        };
+        let mut formats = Format::value_variants().iter().copied();
+        let Some(format) = format.or(formats.find(|format| ends_in(&plain, format.extension())))
+        else {
+            bail!(
+                "cannot tell the format of {} from its name; end it in .pftrace, .json or .otf2, \
+                 or give --format",
+                path.display()
+            );
+        };
+        Ok(Self { path: Some(path.into()), format, compression })
+    }
+
+    /// The output of one task: `run.part03.json.gz` for `run.json.gz`. The names sort in rank order.
+    pub fn piece(mut self, shard: Shard) -> Result<Self> {
+        let Some(path) = &mut self.path else {
+            bail!("with --shard each task writes a file of its own, so -o cannot be -");
+        };
+        let mut extensions = Vec::new();
+        for _ in 0..1 + usize::from(self.compression == Compression::Gzip) {
+            extensions.extend(path.extension().map(OsStr::to_owned));
+            path.set_extension("");
+        }
+        let width = (shard.tasks - 1).to_string().len();
+        path.add_extension(format!("part{:0width$}", shard.task));
+        extensions.iter().rev().for_each(|extension| _ = path.add_extension(extension));
+        Ok(self)
+    }
+
+    /// Fails if writing would destroy one of `inputs`, under whatever name, or garble a terminal.
+    pub fn check(&self, inputs: impl IntoIterator<Item: AsRef<Path>>) -> Result<()> {
+        let Some(path) = &self.path else {
+            ensure!(
+                self.format == Format::Json || !std::io::stdout().is_terminal(),
+                "stdout is a terminal and the trace is not text; redirect it, or give -o a name"
+            );
+            return Ok(());
+        };
+        let identity = |path: &Path| fs::metadata(path).ok().map(|file| (file.dev(), file.ino()));
+        if let Some(output) = identity(path) {
+            ensure!(
+                inputs.into_iter().all(|input| identity(input.as_ref()) != Some(output)),
+                "{self} is a trace that is being read; give -o another name"
+            );
+        }
+        Ok(())
+    }
+
+    /// Whether it is a pipe or a device, and so cannot be replaced by a finished file.
+    pub fn is_stream(&self) -> bool {
+        self.path.as_ref().is_none_or(|path| fs::metadata(path).is_ok_and(|file| !file.is_file()))
+    }
+}
+
+impl Display for Output {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.path.as_deref().unwrap_or(Path::new("stdout")).display().fmt(f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn chosen(path: Option<&str>, format: Option<Format>) -> String {
+        match Output::choose(path.map(Path::new), format) {
+            Ok(output) => format!("{output} {:?} {:?}", output.format, output.compression),
+            Err(error) => error.to_string(),
+        }
+    }
+
+    #[test]
+    fn the_format_follows_the_option_and_else_the_name() {
+        let json = Some(Format::Json);
+        assert_eq!(chosen(None, None), "run.pftrace Perfetto None");
+        assert_eq!(chosen(None, json), "run.json Json None");
+        assert_eq!(chosen(Some("-"), None), "stdout Perfetto None");
+        assert_eq!(chosen(Some("a b.JSON.Gz"), None), "a b.JSON.Gz Json Gzip");
+        assert_eq!(chosen(Some("a.json.PFtrace"), None), "a.json.PFtrace Perfetto None");
+        assert_eq!(chosen(Some("a.pftrace.gz"), json), "a.pftrace.gz Json Gzip");
+        for unknown in ["a", "a.gz", "a.bin", "a.json.zst"] {
+            assert!(chosen(Some(unknown), None).contains("cannot tell the format"), "{unknown}");
+        }
+        assert!(chosen(Some("out/"), None).ends_with("such as out/run.pftrace"));
+    }
+
+    #[test]
+    fn pieces_keep_the_extensions() {
+        let piece = |name: &str, tasks| {
+            let output = Output::choose(Some(Path::new(name)), Some(Format::Json)).unwrap();
+            output.piece(Shard { task: 3, tasks }).unwrap().to_string()
+        };
+        assert_eq!(piece("a.b/run.v2.json", 10), "a.b/run.v2.part3.json");
+        assert_eq!(piece("run.JSON.gz", 11), "run.part03.JSON.gz");
+        assert_eq!(piece("run", 4), "run.part3");
+    }
+}
