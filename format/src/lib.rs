@@ -1,3 +1,41 @@
-//! Records, rings, the chunk codec and the trace file.
+//! What the recorder and the readers agree on: records, rings, chunks and the files of a run.
+//!
+//! ```text
+//! record ─▶ ring ─▶ pack (nesting, codec) ─▶ chunks in the trace ─▶ reader
+//!            └──── salvage, when the drain never got to them ───────┘
+//! ```
+//!
+//! | Word | Meaning |
+//! |---|---|
+//! | record | one event: a time, a kind and fixed fields, in one to four 16-byte *slots* |
+//! | ring | the buffer through which one thread at a time hands records to the *drain* |
+//! | stream | the records of one thread; a ring carries one stream after another |
+//! | chunk | a checksummed piece of the file that decodes alone |
+//! | segment | a run of chunks that can be replayed without the ones before it |
+//! | run | the traces of all the processes of one job |
+//!
+//! `docs/format.md` describes the bytes.
 
+#[cfg(not(all(target_os = "linux", target_endian = "little", target_pointer_width = "64")))]
+compile_error!("otrace needs 64-bit little-endian Linux");
+
+pub mod chunk;
+pub mod clock;
+pub mod codec;
+pub mod dictionary;
+pub mod identity;
+pub mod launcher;
+mod lineage;
+pub mod nesting;
+pub mod pack;
+pub mod reader;
+pub mod record;
+pub mod ring;
+pub mod ring_file;
+pub mod run;
+pub mod salvage;
+pub mod settings;
 pub mod units;
+
+/// The version of the trace file and the ring file that this release writes.
+pub const VERSION: u8 = 1;

@@ -1,0 +1,263 @@
+//! What is open on a thread, and which record ends what.
+//!
+//! The drain follows these rules to tell each segment what was open when it began, and the replay
+//! follows them to make spans. They are here once so that the two cannot disagree.
+
+use crate::record::omp::{status, sync, work};
+use crate::record::*;
+
+/// The most that a thread can have open. What lies deeper is counted, so that its end ends nothing else.
+pub const MAX_FRAMES: usize = 2048;
+
+/// The same for regions and ranges, which a program can leak without end: they leave room for the rest.
+const MAX_LOOSE_FRAMES: usize = 384;
+
+/// A sort of construct. An end record ends the innermost frame of its family.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs, reason = "each is named as its records are")]
+pub enum Family {
+    Parallel,
+    Implicit,
+    Work,
+    Masked,
+    Sync,
+    Task,
+    Target,
+    Submit,
+    Data,
+    Kernel,
+    Fence,
+    Copy,
+    Region,
+    Range,
+}
+
+impl Family {
+    const COUNT: usize = Family::Range as usize + 1;
+
+    /// Whether the program opens and closes it by hand, so that it may overlap anything.
+    #[inline(always)]
+    pub fn is_loose(self) -> bool {
+        matches!(self, Family::Region | Family::Range)
+    }
+}
+
+/// Something that is open.
+#[derive(Clone, Copy, Debug)]
+pub struct Frame<T> {
+    /// Its sort.
+    pub family: Family,
+    /// A task's id, or the kind of a worksharing construct or a wait.
+    pub key: u64,
+    /// What the stack's owner keeps with it.
+    pub value: T,
+}
+
+/// What a record does to its thread's stack.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    /// Nothing.
+    None,
+    /// It opens a frame, with a key.
+    Open(Family, u64),
+    /// It ends one.
+    Close(Family),
+    /// The thread turns to `next`, whose byte is the status, from `prior` or else from the running task.
+    Schedule {
+        /// The task that the runtime named, if not the running one.
+        prior: Option<u64>,
+        /// The task that runs now.
+        next: TaskWord,
+    },
+}
+
+impl Effect {
+    /// The effect of `record`.
+    #[inline(always)]
+    pub fn of(record: Raw<'_>) -> Effect {
+        use Effect::{Close, Open};
+        match record.kind() {
+            ParallelBegin::KIND | TeamsBegin::KIND => Open(Family::Parallel, 0),
+            ParallelEnd::KIND => Close(Family::Parallel),
+            ImplicitBegin::KIND | InitialBegin::KIND => Open(Family::Implicit, 0),
+            ImplicitEnd::KIND => Close(Family::Implicit),
+            WorkBegin::KIND => Open(Family::Work, record.fields::<WorkBegin>().kind.into()),
+            WorkEnd::KIND => Close(Family::Work),
+            MaskedBegin::KIND => Open(Family::Masked, 0),
+            MaskedEnd::KIND => Close(Family::Masked),
+            SyncBegin::KIND => Open(Family::Sync, record.fields::<SyncBegin>().kind.into()),
+            SyncEnd::KIND => Close(Family::Sync),
+            TaskSwitch::KIND => {
+                Effect::Schedule { prior: None, next: record.fields::<TaskSwitch>().next }
+            }
+            TaskEnd::KIND => {
+                Effect::Schedule { prior: None, next: record.fields::<TaskEnd>().next }
+            }
+            TaskSchedule::KIND => {
+                let TaskSchedule { next, prior } = record.fields();
+                Effect::Schedule { prior: Some(prior.id()), next }
+            }
+            TargetBegin::KIND => Open(Family::Target, 0),
+            TargetEnd::KIND => Close(Family::Target),
+            SubmitBegin::KIND => Open(Family::Submit, 0),
+            SubmitEnd::KIND => Close(Family::Submit),
+            DataBegin::KIND => Open(Family::Data, 0),
+            DataEnd::KIND => Close(Family::Data),
+            KernelBegin::KIND => Open(Family::Kernel, 0),
+            KernelEnd::KIND => Close(Family::Kernel),
+            FenceBegin::KIND => Open(Family::Fence, 0),
+            FenceEnd::KIND => Close(Family::Fence),
+            CopyBegin::KIND => Open(Family::Copy, 0),
+            CopyEnd::KIND => Close(Family::Copy),
+            RegionPush::KIND => Open(Family::Region, 0),
+            RegionPop::KIND => Close(Family::Region),
+            RangeBegin::KIND => Open(Family::Range, 0),
+            RangeEnd::KIND => Close(Family::Range),
+            _ => Effect::None,
+        }
+    }
+}
+
+/// What a change of task does to the stack.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Turn {
+    /// The outermost task frame that ends.
+    pub close: Option<usize>,
+    /// Whether the next task then needs a frame.
+    pub open: bool,
+}
+
+/// One thread's open frames, outermost first.
+#[derive(Clone, Debug)]
+pub struct Stack<T> {
+    /// The frames. Use the methods to add and remove them.
+    pub frames: Vec<Frame<T>>,
+    too_deep: [u32; Family::COUNT],
+}
+
+impl<T> Default for Stack<T> {
+    fn default() -> Self {
+        Self { frames: Vec::new(), too_deep: [0; Family::COUNT] }
+    }
+}
+
+impl<T> Stack<T> {
+    /// Opens a frame, unless the stack is too deep.
+    #[inline(always)]
+    pub fn push(&mut self, family: Family, key: u64, value: T) -> bool {
+        let fits =
+            self.frames.len() < if family.is_loose() { MAX_LOOSE_FRAMES } else { MAX_FRAMES };
+        if fits {
+            self.frames.push(Frame { family, key, value });
+        } else {
+            self.too_deep[family as usize] = self.too_deep[family as usize].saturating_add(1);
+        }
+        fits
+    }
+
+    /// Forgets everything.
+    pub fn clear(&mut self) {
+        self.frames.clear();
+        self.too_deep = [0; Family::COUNT];
+    }
+
+    /// Whether an end of `family` belongs to a frame that was too deep to keep, which it then ends.
+    #[inline(always)]
+    pub fn ends_too_deep(&mut self, family: Family) -> bool {
+        let count = &mut self.too_deep[family as usize];
+        let ends = *count > 0;
+        if ends {
+            *count -= 1;
+        }
+        ends
+    }
+
+    /// The frame that an end of `family` ends.
+    #[inline(always)]
+    pub fn ended_by(&self, family: Family) -> Option<usize> {
+        for (index, frame) in self.frames.iter().enumerate().rev() {
+            if frame.family == family {
+                return Some(index);
+            }
+            // An end whose begin is missing must not end a construct of an enclosing team.
+            let bounds = match family {
+                Family::Work | Family::Masked | Family::Sync => Family::Implicit,
+                Family::Implicit => Family::Parallel,
+                _ => continue,
+            };
+            if frame.family == bounds {
+                break;
+            }
+        }
+        None
+    }
+
+    /// Whether the frame at `above` ends with the one at `index`, or lives on after it.
+    #[inline]
+    pub fn ends_with(&self, index: usize, above: usize) -> bool {
+        above == index
+            || !(self.frames[index].family.is_loose() || self.frames[above].family.is_loose())
+    }
+
+    /// Removes the frame at `index`, and those that end with it.
+    #[inline(always)]
+    pub fn close(&mut self, index: usize) {
+        for above in (index..self.frames.len()).rev() {
+            if above + 1 == self.frames.len() && above == index {
+                self.frames.pop();
+            } else if self.ends_with(index, above) {
+                self.frames.remove(above);
+            }
+        }
+    }
+
+    /// The worksharing frame that must be over if a frame of `family` and `key` opens.
+    ///
+    /// GCC's `single` reports no end, nor does a cancelled loop. But OpenMP allows no barrier, masked or
+    /// worksharing construct directly inside one, so any of those shows that it is over.
+    #[inline(always)]
+    pub fn outlived_by(&self, family: Family, key: u64) -> Option<usize> {
+        let proves = match family {
+            Family::Sync => {
+                matches!(key as u16, sync::BARRIER..=sync::BARRIER_IMPLEMENTATION | sync::BARRIER_WORKSHARE..=sync::BARRIER_TEAMS)
+            }
+            Family::Work => key as u16 != work::TASKLOOP,
+            Family::Masked => true,
+            _ => false,
+        };
+        if !proves {
+            return None;
+        }
+        let index = self.frames.iter().rposition(|frame| !frame.family.is_loose())?;
+        let Frame { family, key, .. } = self.frames[index];
+        let exclusive = matches!(key as u16, work::LOOP..=work::SINGLE_OTHER | work::LOOP_STATIC..=work::LOOP_OTHER);
+        (family == Family::Work && exclusive).then_some(index)
+    }
+
+    /// What happens when the thread turns to `next`.
+    ///
+    /// A task that starts while another waits nests inside it, and turning back ends it. An untied task
+    /// turns back before it is over, or even to itself; a discarded one ends without having started.
+    #[inline(always)]
+    pub fn turn(&self, prior: Option<u64>, next: TaskWord) -> Turn {
+        let mut tasks = (self.frames.iter().enumerate().rev())
+            .take_while(|(_, frame)| frame.family != Family::Implicit)
+            .filter(|(_, frame)| frame.family == Family::Task)
+            .map(|(index, frame)| (index, frame.key));
+        if next.id() == 0 {
+            return Turn { close: tasks.last().map(|task| task.0), open: false };
+        }
+        let Some((top, running)) = tasks.next() else { return Turn { close: None, open: true } };
+        if running == next.id() {
+            return Turn { close: None, open: false };
+        }
+        let below = tasks.next().map_or(0, |task| task.1);
+        if below == next.id() {
+            return Turn { close: Some(top), open: false };
+        }
+        // When an untied task's last part overtakes an earlier one, its thread is never told of the end.
+        // It shows when the runtime names the task below as the prior one.
+        let ended = status::is_final(next.byte()) && prior.is_none_or(|prior| prior == running);
+        Turn { close: (ended || prior == Some(below)).then_some(top), open: true }
+    }
+}

@@ -1,0 +1,46 @@
+//! When recording was paused, as far as the control ring has told.
+
+use std::collections::VecDeque;
+
+use crate::record::Ticks;
+
+#[derive(Default)]
+pub(super) struct Pauses {
+    /// Each pause's start and end, in order. One that goes on ends at `Ticks::MAX`.
+    spans: VecDeque<(Ticks, Ticks)>,
+}
+
+impl Pauses {
+    pub fn pause(&mut self, ticks: Ticks) {
+        if self.spans.back().is_none_or(|last| last.1 != Ticks::MAX) {
+            self.spans.push_back((ticks, Ticks::MAX));
+        }
+    }
+
+    pub fn resume(&mut self, ticks: Ticks) {
+        if let Some(last) = self.spans.back_mut().filter(|last| last.1 == Ticks::MAX) {
+            last.1 = ticks;
+        }
+    }
+
+    /// The pause that goes on now.
+    pub fn current(&self) -> Option<Ticks> {
+        self.spans.back().filter(|last| last.1 == Ticks::MAX).map(|last| last.0)
+    }
+
+    /// Whether any pause lasts beyond `ticks`.
+    pub fn any_after(&self, ticks: Ticks) -> bool {
+        self.spans.back().is_some_and(|last| last.1 > ticks)
+    }
+
+    /// Whether all from `from` to `to` lies within one pause.
+    pub fn hide(&self, from: Ticks, to: Ticks) -> bool {
+        let started = self.spans.partition_point(|span| span.0 < from);
+        started > 0 && to < self.spans[started - 1].1
+    }
+
+    /// Forgets the pauses that ended before `horizon`.
+    pub fn settle(&mut self, horizon: Ticks) {
+        self.spans.drain(..self.spans.partition_point(|span| span.1 < horizon));
+    }
+}
