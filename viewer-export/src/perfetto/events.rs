@@ -144,22 +144,18 @@ impl Encoder<'_> {
     fn details(&mut self, details: &[Detail], out: &mut Buffer) {
         for detail in details {
             match *detail {
-                Detail::Number(arg, n) => {
-                    self.argument(arg, out, |out| number(annotation::INTEGER, n as u64, out));
+                Detail::Number(arg, n) => self.argument(arg, annotation::INTEGER, n as u64, out),
+                Detail::Address(arg, at) => self.argument(arg, annotation::POINTER, at, out),
+                Detail::Flag(arg) => self.argument(arg, annotation::BOOL, 1, out),
+                Detail::Text(arg, text) => {
+                    self.note(key(self.sequence, text.0, 1), Term::Text(text));
+                    self.argument(arg, annotation::TEXT, Term::Text(text).id(), out);
                 }
                 Detail::Real(arg, x) => {
-                    self.argument(arg, out, |out| fixed(annotation::DOUBLE, x.to_bits(), out));
-                }
-                Detail::Address(arg, address) => {
-                    self.argument(arg, out, |out| number(annotation::POINTER, address, out));
-                }
-                Detail::Text(arg, text) => {
-                    let term = Term::Text(text);
-                    self.note(key(self.sequence, text.0, 1), term);
-                    self.argument(arg, out, |out| number(annotation::TEXT, term.id(), out));
-                }
-                Detail::Flag(arg) => {
-                    self.argument(arg, out, |out| number(annotation::BOOL, 1, out));
+                    let start = open(event::ANNOTATION, out);
+                    number(annotation::NAME, self.arg_id(arg).into(), out);
+                    fixed(annotation::DOUBLE, x.to_bits(), out);
+                    close(start, out);
                 }
                 Detail::Value(x) => fixed(event::COUNTER_VALUE, x.to_bits(), out),
                 // Perfetto drops a terminating id that it reads before the start, as it may when the
@@ -172,13 +168,25 @@ impl Encoder<'_> {
         }
     }
 
+    /// Writes an argument whose value is a varint.
     #[inline(always)]
-    fn argument(&mut self, arg: Arg, out: &mut Buffer, value: impl FnOnce(&mut Buffer)) {
+    fn argument(&mut self, arg: Arg, field: u32, value: u64, out: &mut Buffer) {
+        let id = self.arg_id(arg);
+        let room = out.room(4 + 2 * MAX_VARINT);
+        let mut len = 4 + varint_into(tag(field, Varint), &mut room[4..]);
+        len += varint_into(value, &mut room[len..]);
+        room[0] = tag(event::ANNOTATION, LengthDelimited) as u8;
+        room[1] = len as u8 - 2;
+        room[2] = tag(annotation::NAME, Varint) as u8;
+        room[3] = id;
+        out.keep(len);
+    }
+
+    #[inline(always)]
+    fn arg_id(&mut self, arg: Arg) -> u8 {
+        const { assert!(Arg::ALL.len() < 126, "an argument's id must be a varint of one byte") };
         self.note(key(self.sequence, arg as u32, 0), Term::Arg(arg));
-        let start = open(event::ANNOTATION, out);
-        number(annotation::NAME, Term::Arg(arg).id(), out);
-        value(out);
-        close(start, out);
+        Term::Arg(arg).id() as u8
     }
 
     #[inline(always)]
@@ -191,22 +199,27 @@ const fn tag(field: u32, wire: WireType) -> u64 {
     (field << 3 | wire as u32) as u64
 }
 
-/// Returns the length. Below 2^28 there is no branch on it, since no predictor can guess the length of
+/// Returns the length. Below 2^56 there is no branch on it, since no predictor can guess the length of
 /// the time between two events.
 #[inline(always)]
 fn varint_into(value: u64, room: &mut [u8]) -> usize {
     let room = &mut room[..MAX_VARINT];
-    if value >= 1 << 28 {
-        let mut rest = &mut *room;
-        prost::encoding::encode_varint(value, &mut rest);
-        return MAX_VARINT - rest.len();
+    if value >= 1 << 56 {
+        return long_varint_into(value, room);
     }
-    let n = value as u32;
-    let groups = n & 0x7f | (n << 1) & 0x7f00 | (n << 2) & 0x7f_0000 | (n << 3) & 0x7f00_0000;
+    let halves = value & 0x0fff_ffff | (value >> 28) << 32;
+    let quarters = halves & 0x0000_3fff_0000_3fff | (halves & 0x0fff_c000_0fff_c000) << 2;
+    let groups = quarters & 0x007f_007f_007f_007f | (quarters & 0x3f80_3f80_3f80_3f80) << 1;
     let last = (groups | 1).ilog2() / 8;
-    let continued = 0x0080_8080 >> (24 - 8 * last);
-    room[..4].copy_from_slice(&(groups | continued).to_le_bytes());
+    let continued = 0x0080_8080_8080_8080 >> (56 - 8 * last);
+    room[..8].copy_from_slice(&(groups | continued).to_le_bytes());
     last as usize + 1
+}
+
+#[cold]
+fn long_varint_into(value: u64, mut room: &mut [u8]) -> usize {
+    prost::encoding::encode_varint(value, &mut room);
+    MAX_VARINT - room.len()
 }
 
 #[inline(always)]
@@ -223,8 +236,10 @@ fn number(field: u32, value: u64, out: &mut Buffer) {
 
 #[inline(always)]
 fn fixed(field: u32, bits: u64, out: &mut Buffer) {
-    varint(tag(field, SixtyFourBit), out);
-    out.put(&bits.to_le_bytes());
+    let room = out.room(MAX_VARINT + 8);
+    let len = varint_into(tag(field, SixtyFourBit), room);
+    room[len..][..8].copy_from_slice(&bits.to_le_bytes());
+    out.keep(len + 8);
 }
 
 /// Starts a nested message, and returns the place of the one byte that is kept for its length.
