@@ -15,12 +15,14 @@
 
 mod build;
 mod command;
+mod otf2;
 mod perfetto;
 mod project;
 mod scratch;
 
 pub use build::Build;
 pub use command::{Cmd, Ran, Running};
+pub use otf2::{Otf2, Otf2Location, Otf2Span, otf2_print};
 pub use perfetto::{Sample, Span, Timeline, query};
 pub use project::{otrace, programs, root};
 pub use scratch::Scratch;

@@ -5,6 +5,7 @@
 #![forbid(unsafe_code)]
 
 pub mod json;
+pub mod otf2;
 pub mod perfetto;
 mod stream;
 pub mod timeline;

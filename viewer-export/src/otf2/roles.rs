@@ -1,0 +1,72 @@
+//! What OTF2 calls each kind of span. Where Score-P records the same construct, this is its choice.
+
+use super::record::paradigm;
+use crate::timeline::{Category, Role};
+
+#[derive(Clone, Copy)]
+pub enum RegionRole {
+    Function = 1,
+    Wrapper = 2,
+    Loop = 3,
+    Code = 4,
+    Parallel = 5,
+    Sections = 6,
+    Workshare = 8,
+    Single = 9,
+    Master = 11,
+    Critical = 12,
+    CriticalBlock = 13,
+    Barrier = 15,
+    ImplicitBarrier = 16,
+    Task = 20,
+    TaskCreate = 21,
+    TaskWait = 22,
+    AllToOne = 24,
+    DataTransfer = 30,
+    Artificial = 31,
+    Allocate = 35,
+    Deallocate = 36,
+}
+
+pub fn region_role(role: Role) -> RegionRole {
+    match role {
+        Role::Parallel | Role::Teams | Role::ImplicitTask => RegionRole::Parallel,
+        Role::KokkosFor | Role::KokkosReduce | Role::KokkosScan => RegionRole::Parallel,
+        Role::Loop | Role::Taskloop => RegionRole::Loop,
+        Role::Sections => RegionRole::Sections,
+        Role::Single => RegionRole::Single,
+        Role::Masked => RegionRole::Master,
+        Role::Workshare => RegionRole::Workshare,
+        Role::Task => RegionRole::Task,
+        Role::TaskCreate => RegionRole::TaskCreate,
+        Role::Taskwait => RegionRole::TaskWait,
+        Role::Barrier | Role::Taskgroup | Role::KokkosFence => RegionRole::Barrier,
+        Role::ImplicitBarrier => RegionRole::ImplicitBarrier,
+        Role::Reduction => RegionRole::AllToOne,
+        Role::MutexWait => RegionRole::Critical,
+        Role::MutexHold => RegionRole::CriticalBlock,
+        Role::Submit | Role::DataOther => RegionRole::Wrapper,
+        Role::DataToDevice | Role::DataFromDevice => RegionRole::DataTransfer,
+        Role::KokkosCopy | Role::GpuCopy => RegionRole::DataTransfer,
+        Role::DataAlloc | Role::DeviceAllocate | Role::KokkosAllocate => RegionRole::Allocate,
+        Role::DataDelete | Role::DeviceFree | Role::KokkosFree => RegionRole::Deallocate,
+        Role::GpuKernel => RegionRole::Function,
+        Role::Target | Role::TargetData => RegionRole::Code,
+        Role::KokkosRegion | Role::KokkosSection | Role::User => RegionRole::Code,
+        Role::Idle | Role::OmpNotice | Role::KokkosNotice => RegionRole::Artificial,
+        Role::Stall | Role::Gap | Role::Pause | Role::Folded | Role::Remark => {
+            RegionRole::Artificial
+        }
+    }
+}
+
+pub fn paradigm(category: Category) -> u8 {
+    match category.as_str().split('.').next() {
+        Some("omp") => paradigm::OPENMP,
+        Some("kokkos") => paradigm::KOKKOS,
+        // The timeline does not say whose device it was.
+        Some("gpu") => paradigm::HARDWARE,
+        Some("otrace") => paradigm::MEASUREMENT_SYSTEM,
+        _ => paradigm::USER,
+    }
+}

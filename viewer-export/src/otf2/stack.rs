@@ -1,0 +1,141 @@
+//! The open spans of a track whose ends need more than a Leave.
+//!
+//! The end of a team, task, hold or transfer repeats what its begin said, which may be batches back.
+
+use super::teams::{ALONE, Assigned};
+use crate::timeline::{Arg, Detail, Event, Phase, Process, Role, Strand, Task};
+
+/// A task as OTF2 names it. Generation 0 is a thread's implicit task.
+#[derive(Clone, Copy)]
+pub struct TaskName {
+    pub comm: u32,
+    pub creator: u32,
+    pub generation: u32,
+}
+
+/// What a span is besides a region.
+#[derive(Clone, Copy)]
+pub enum Construct {
+    Fork { requested: u32 },
+    Team { comm: u32 },
+    Task(TaskName),
+    Hold { lock: u32, order: u32 },
+    Transfer { device: u32, to_device: bool, bytes: u64, id: u64 },
+}
+
+#[derive(Clone, Copy)]
+struct Frame {
+    /// The stack's depth inside this span.
+    depth: isize,
+    construct: Construct,
+    running: TaskName,
+    team_size: u32,
+}
+
+#[derive(Clone, Default)]
+pub struct Stack {
+    depth: isize,
+    frames: Vec<Frame>,
+}
+
+impl Stack {
+    /// The task that the thread is executing.
+    pub fn running(&self) -> TaskName {
+        let initial = TaskName { comm: ALONE, creator: 0, generation: 0 };
+        self.frames.last().map_or(initial, |frame| frame.running)
+    }
+
+    pub fn name(&self, task: Task) -> TaskName {
+        // A creator outside this team has no number in it. The serial alone tells the task.
+        let creator = if task.creator < self.team_size() { task.creator } else { 0 };
+        TaskName { comm: self.running().comm, creator, generation: task.serial % u32::MAX + 1 }
+    }
+
+    fn team_size(&self) -> u32 {
+        self.frames.last().map_or(1, |frame| frame.team_size)
+    }
+
+    /// Opens or closes a span that has no details, unless that would end a construct.
+    #[inline]
+    pub fn step(&mut self, phase: Phase) -> bool {
+        let change = isize::from(phase == Phase::Begin) - isize::from(phase == Phase::End);
+        let floor = self.frames.last().map_or(isize::MIN, |frame| frame.depth);
+        let plain = (change != 0) & (self.depth + change >= floor);
+        if plain {
+            self.depth += change;
+        }
+        plain
+    }
+
+    pub fn open(
+        &mut self,
+        event: &Event,
+        details: &[Detail],
+        process: &Process,
+        assigned: &Assigned,
+    ) -> Option<Construct> {
+        self.depth += 1;
+        let (mut running, mut team_size) = (self.running(), self.team_size());
+        let role = || process.names[event.name].role;
+        let construct = details.iter().find_map(|detail| match *detail {
+            Detail::Team(team) if role() == Role::ImplicitTask => {
+                let comm = assigned.comm(team.instance);
+                running = TaskName { comm, creator: team.index.into(), generation: 0 };
+                team_size = team.size.into();
+                Some(Construct::Team { comm })
+            }
+            Detail::Team(team) => Some(Construct::Fork { requested: team.size.into() }),
+            Detail::Task(task) => {
+                running = self.name(task);
+                Some(Construct::Task(running))
+            }
+            Detail::Lock { id, order } => Some(Construct::Hold { lock: id, order }),
+            Detail::Number(Arg::Bytes, bytes) => transfer(role(), bytes, event, details),
+            _ => None,
+        })?;
+        self.frames.push(Frame { depth: self.depth, construct, running, team_size });
+        Some(construct)
+    }
+
+    pub fn close(&mut self) -> Option<Construct> {
+        self.depth -= 1;
+        self.frames.pop_if(|frame| frame.depth > self.depth).map(|frame| frame.construct)
+    }
+
+    /// Moves to the end of `strand`. This is the writer's one serial pass over the events. It goes
+    /// backwards, so that a span which also ends in the strand costs an addition and no more.
+    pub fn skip(&mut self, strand: &Strand, process: &Process, assigned: &Assigned) {
+        let mut unmatched_ends = 0_isize;
+        let mut left_open = Vec::new();
+        let mut details = strand.details.len();
+        for event in strand.events.iter().rev() {
+            details -= usize::from(event.details);
+            unmatched_ends +=
+                isize::from(event.phase == Phase::End) - isize::from(event.phase == Phase::Begin);
+            if unmatched_ends < 0 {
+                unmatched_ends = 0;
+                left_open.push((event, &strand.details[details..][..event.details.into()]));
+            }
+        }
+        for _ in 0..unmatched_ends {
+            self.close();
+        }
+        for (event, details) in left_open.into_iter().rev() {
+            self.open(event, details, process, assigned);
+        }
+    }
+}
+
+fn transfer(role: Role, bytes: i64, event: &Event, details: &[Detail]) -> Option<Construct> {
+    let (to_device, side) = match role {
+        Role::DataToDevice => (true, Arg::DestDevice),
+        Role::DataFromDevice => (false, Arg::SrcDevice),
+        _ => return None,
+    };
+    let device = details.iter().find_map(|detail| match *detail {
+        Detail::Number(arg, device) if arg == side => u16::try_from(device).ok(),
+        _ => None,
+    })?;
+    let bytes = bytes.try_into().ok()?;
+    Some(Construct::Transfer { device: device.into(), to_device, bytes, id: event.time.0 })
+}

@@ -1,0 +1,133 @@
+//! Which threads made up each team.
+//!
+//! OTF2 names a team by a communicator that lists its threads, so executions of parallel regions by the
+//! same threads share one. The timeline only says which execution each thread joined, and as which number.
+
+use foldhash::{HashMap, HashSet};
+
+use crate::timeline::{Batch, Detail, TrackId};
+
+/// The communicator of a thread that is in no team. Each location maps it to one of itself alone.
+pub const ALONE: u32 = 0;
+
+/// How many of a thread's latest teams are compared with one that is only partly seen.
+const RECENT: usize = 8;
+
+/// A team's threads by their numbers. One is missing until it is seen, or if it is not selected.
+pub type Members = Vec<Option<TrackId>>;
+
+/// The communicator of each execution that a thread joins in one batch, sorted by execution.
+pub struct Assigned(Vec<(u32, u32)>);
+
+impl Assigned {
+    pub fn comm(&self, instance: u32) -> u32 {
+        let found = self.0.binary_search_by_key(&instance, |&(instance, _)| instance);
+        found.map_or(ALONE, |at| self.0[at].1)
+    }
+}
+
+/// One process's teams.
+#[derive(Default)]
+pub struct Teams {
+    /// Communicator 1 comes first. Two may turn out equal.
+    members: Vec<Members>,
+    whole: HashMap<Members, u32>,
+    by_primary: HashMap<TrackId, Vec<u32>>,
+    /// Executions that a batch's end cut, and whose other threads may yet come.
+    awaited: HashMap<u32, u32>,
+    /// Whether there were rival teams, as with nesting. Until then, a part of a team tells the rest.
+    varied: bool,
+    /// Whether any event refers to a thread by its number.
+    pub has_tasks: bool,
+}
+
+impl Teams {
+    pub fn members(&self, comm: u32) -> &Members {
+        &self.members[comm as usize - 1]
+    }
+
+    pub fn assign(&mut self, batch: &Batch) -> Assigned {
+        let mut joins = Vec::new();
+        let mut latest = HashSet::default();
+        for strand in &batch.strands {
+            let earlier = joins.len();
+            for detail in &strand.details {
+                match *detail {
+                    Detail::Team(team) => joins.push((team, strand.track)),
+                    Detail::Task(_) => self.has_tasks = true,
+                    _ => {}
+                }
+            }
+            latest.extend(joins[earlier..].last().map(|(team, _)| team.instance));
+        }
+        joins.sort_by_key(|(team, _)| team.instance);
+
+        let mut seen = Members::new();
+        let executions = joins.chunk_by(|(a, _), (b, _)| a.instance == b.instance);
+        let assigned = executions.map(|joins| {
+            // The region's own span comes first, with a size that was only asked for.
+            let (team, _) = joins[joins.len() - 1];
+            seen.clear();
+            seen.resize(usize::from(team.size).max(1), None);
+            seen[0] = Some(team.primary);
+            for &(member, track) in joins.iter().filter(|(_, track)| *track != team.primary) {
+                let index = usize::from(member.index);
+                seen.resize(seen.len().max(index + 1), None);
+                seen[index] = Some(track);
+            }
+            let may_go_on = !batch.last && latest.contains(&team.instance);
+            (team.instance, self.comm(team.instance, team.primary, &seen, may_go_on))
+        });
+        Assigned(assigned.collect())
+    }
+
+    fn comm(&mut self, instance: u32, primary: TrackId, seen: &Members, may_go_on: bool) -> u32 {
+        if let Some(&comm) = self.awaited.get(&instance) {
+            if self.complete(comm, seen) {
+                self.awaited.remove(&instance);
+            }
+            return comm;
+        }
+        if let Some(&comm) = self.whole.get(seen) {
+            return comm;
+        }
+        if may_go_on && self.varied && seen.contains(&None) {
+            self.members.push(seen.clone());
+            self.awaited.insert(instance, self.members.len() as u32);
+            return self.members.len() as u32;
+        }
+        let earlier = self.by_primary.entry(primary).or_default();
+        let alike = earlier.iter().rev().take(RECENT).copied();
+        let mut alike = alike.filter(|&comm| self.members[comm as usize - 1].len() == seen.len());
+        let has_rival = alike.clone().next().is_some();
+        let agreed = alike.find(|&comm| agree(&self.members[comm as usize - 1], seen));
+        let comm = agreed.unwrap_or_else(|| {
+            self.members.push(seen.clone());
+            earlier.push(self.members.len() as u32);
+            self.members.len() as u32
+        });
+        self.varied |= self.by_primary.len() > 1 || has_rival && agreed.is_none();
+        if self.complete(comm, seen) {
+            self.whole.entry(self.members(comm).clone()).or_insert(comm);
+        }
+        comm
+    }
+
+    /// Adds the threads in `seen` to a team, and says whether it is now whole.
+    fn complete(&mut self, comm: u32, seen: &Members) -> bool {
+        let members = &mut self.members[comm as usize - 1];
+        let last = members.iter().rposition(Option::is_some).unwrap_or_default();
+        members.resize(seen.len().max(last + 1), None);
+        members.iter_mut().zip(seen).for_each(|(member, seen)| *member = member.or(*seen));
+        !members.contains(&None)
+    }
+}
+
+/// Whether both could be the same team.
+fn agree(known: &Members, seen: &Members) -> bool {
+    known.iter().zip(seen).all(|pair| match pair {
+        (Some(known), Some(seen)) => known == seen,
+        (None, seen @ Some(_)) => !known.contains(seen),
+        (_, None) => true,
+    })
+}
