@@ -136,6 +136,8 @@ pub struct Checkpoint {
     pub horizon: Ticks,
     /// The counts so far.
     pub tally: Tally,
+    /// The pops of regions and ranges so far that had no push.
+    pub extra_pops: u64,
     /// 0, or the [`Reason`] why this is the last chunk that the recorder wrote.
     pub ending: u64,
 }

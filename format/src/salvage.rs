@@ -113,7 +113,8 @@ impl Rings {
             let known = log.len();
             log.resize((self.read::<Head>(0)?.log_length as usize).clamp(known, MAX_LOG), 0);
             self.file.read_exact_at(&mut log[known..], (LOG_AT + known) as u64)?;
-            let mut done = 0;
+            // Even an empty ring says how far it had got.
+            let mut done = packer.records(ring, first, &slots, &log, &mut out);
             while Raw::first(&slots[done..]).is_some() {
                 done += packer.records(ring, first + done as u64, &slots[done..], &log, &mut out);
             }

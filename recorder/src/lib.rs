@@ -1,1 +1,22 @@
-//! `libotrace.so`.
+//! `libotrace.so`: the part of otrace that lives in the traced program.
+//!
+//! ```text
+//! ompt ─┐                       names: labels, sites and facts, as small ids
+//! kokkos ├─▶ writer ─▶ ring ─▶ session: the drain thread and its files
+//! api ──┘
+//! ```
+//!
+//! The hot path, from an adapter to [`writer::Writer::write`], allocates nothing, takes no lock, makes no
+//! system call and cannot panic. Everything else runs inside [`host::cold`].
+
+#![allow(unsafe_code, reason = "this crate is the C boundary")]
+
+mod api;
+mod clock;
+mod config;
+mod host;
+mod kokkos;
+mod names;
+mod ompt;
+mod session;
+mod writer;

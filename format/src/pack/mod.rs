@@ -29,6 +29,7 @@ struct Shared {
     threads: Vec<Slot>,
     /// Locks and sections that a thread let go of without having taken them.
     strays: Vec<watch::HoldKey>,
+    extra_pops: u64,
 }
 
 /// Makes one process's chunks.
@@ -75,7 +76,8 @@ impl Packer {
         self.append_copies(self.header(kind::LIVE), &live, out);
         for (ring, watch) in self.rings.iter().enumerate() {
             let (ring, stream, first) = (ring as u16, watch.stream(), watch.position);
-            let header = Header { ring, stream, first, ..self.header(kind::OPEN) };
+            let header =
+                Header { ring, stream, first, to: watch.latest, ..self.header(kind::OPEN) };
             header.append(out, |header, body| {
                 header.records = self.codec.encode(watch.open(), body) as u16
             });
@@ -142,6 +144,23 @@ impl Packer {
     /// Adds a checkpoint, and any modules and facts that are new.
     pub fn checkpoint(&mut self, checkpoint: &Checkpoint, log: &[u8], out: &mut Vec<u8>) {
         self.definitions(log, out);
+        if checkpoint.ending != 0 {
+            // With each ring's final position, a reader can tell if its last chunk is lost.
+            for (ring, watch) in self.rings.iter().enumerate() {
+                let (from, to, first) = (watch.latest, watch.latest, watch.position);
+                let header = Header {
+                    ring: ring as u16,
+                    stream: watch.stream(),
+                    first,
+                    from,
+                    to,
+                    ..self.header(kind::RECORDS)
+                };
+                header.append(out, |_, body| {
+                    self.codec.encode(&[], body);
+                });
+            }
+        }
         self.append_checkpoint(checkpoint, out);
         self.shared.live.settle(checkpoint.horizon);
         self.shared.pauses.settle(checkpoint.horizon);
@@ -151,6 +170,10 @@ impl Packer {
     pub fn append_checkpoint(&self, checkpoint: &Checkpoint, out: &mut Vec<u8>) {
         let header =
             Header { from: Ticks(0), to: checkpoint.horizon, ..self.header(kind::CHECKPOINT) };
+        // The salvage does not know what was open when it took over.
+        let extra_pops =
+            if self.segment == crate::salvage::SEGMENT { 0 } else { self.shared.extra_pops };
+        let checkpoint = Checkpoint { extra_pops, ..*checkpoint };
         header.append(out, |_, body| body.extend_from_slice(checkpoint.as_bytes()));
     }
 }

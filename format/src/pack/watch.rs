@@ -31,6 +31,10 @@ pub(super) struct Seen {
 pub(super) struct Watch {
     /// The position after the last record followed.
     pub position: u64,
+    /// That record's time.
+    pub latest: Ticks,
+    /// Whether records have been dropped, so that a pop may have lost its push.
+    gapped: bool,
     thread: Option<(Ticks, Thread)>,
     stack: Stack<Place>,
     holds: Vec<(HoldKey, Place)>,
@@ -86,6 +90,7 @@ impl Watch {
             self.walk::<false>(slots, shared, &mut seen)
         };
 
+        self.latest = self.latest.max(seen.to);
         self.state.clear();
         if let (false, Some(since)) = (thin, shared.pauses.current()) {
             Pause {}.append(since, &mut self.state);
@@ -132,9 +137,14 @@ impl Watch {
                     None
                 }
                 Effect::Close(family) if self.stack.ends_too_deep(family) => None,
-                Effect::Close(family) => {
-                    self.stack.ended_by(family).and_then(|index| self.close(index))
-                }
+                Effect::Close(family) => match self.stack.ended_by(family) {
+                    Some(index) => self.close(index),
+                    None => {
+                        shared.extra_pops += u64::from(family.is_loose() && !self.gapped);
+                        None
+                    }
+                },
+
                 Effect::Schedule { prior, next } => {
                     let turn = self.stack.turn(prior, next);
                     let began = turn.close.map_or(Some(at as Place), |index| self.close(index));
@@ -228,6 +238,7 @@ impl Watch {
         } else if record.kind() == ThreadExit::KIND {
             self.thread = None;
         }
+        self.gapped = record.kind() == GapBegin::KIND;
         self.stack.clear();
         self.holds.clear();
     }

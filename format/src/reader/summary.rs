@@ -37,8 +37,8 @@ pub struct Segment {
     pub from: Ticks,
     /// The latest.
     pub to: Ticks,
-    /// The horizon of the last checkpoint before its records.
-    pub horizon: Option<Ticks>,
+    /// The time of the latest record in any earlier segment. A replay that starts here is whole after it.
+    pub whole_after: Ticks,
     pub(super) bytes: Range<u64>,
 }
 
@@ -63,12 +63,14 @@ pub struct Summary {
     pub records: u64,
     /// The recorder's own counts.
     pub tally: Tally,
+    /// The pops of regions and ranges that had no push.
+    pub extra_pops: u64,
     /// The time up to which every ring's records are known to have been written.
     pub horizon: Ticks,
     /// Why recording ended. `None` if the trace just stops, so that its last moments are missing.
     pub ending: Option<Reason>,
-    /// Why recording was told to stop, if it was. The process may have died before it did.
-    pub stopped: Option<Reason>,
+    /// When and why recording was told to stop, if it was. The process may have died before it did.
+    pub stopped: Option<(Ticks, Reason)>,
     /// Whether its process is still recording.
     pub running: bool,
     /// Whether a flight recorder has written over its oldest events.
@@ -193,7 +195,7 @@ impl<'a> Scan<'a> {
                         && chunk.header.segment != salvage::SEGMENT,
                     from: Ticks::MAX,
                     to: Ticks(0),
-                    horizon: None,
+                    whole_after: Ticks(0),
                     bytes: chunk.at..chunk.end(),
                 }),
             }
@@ -232,7 +234,7 @@ impl<'a> Scan<'a> {
             kind::CHECKPOINT => {
                 let Some(checkpoint) = chunk.checkpoint(self.storage)? else { return Ok(None) };
                 self.readings.push((checkpoint.reading.ticks, checkpoint.reading.monotonic));
-                segment.horizon.get_or_insert(checkpoint.horizon);
+                summary.extra_pops = summary.extra_pops.max(checkpoint.extra_pops);
                 summary.horizon = summary.horizon.max(checkpoint.horizon.min(Ticks::MAX));
                 summary.ending = Reason::from_number(checkpoint.ending);
                 let (old, new) = (summary.tally, checkpoint.tally);
@@ -271,6 +273,9 @@ impl<'a> Scan<'a> {
             summary.lost_slots.saturating_add(header.first.saturating_sub(*position));
         let repeated = position.saturating_sub(header.first);
         *position = header.first.saturating_add(header.covered.into()).max(*position);
+        if header.kind == kind::OPEN {
+            segment.whole_after = segment.whole_after.max(header.to.min(Ticks::MAX));
+        }
         if header.kind == kind::OPEN || repeated >= header.covered.into() {
             return Ok(Some(()));
         }
@@ -284,7 +289,8 @@ impl<'a> Scan<'a> {
         for record in Raw::all(slots.get(repeated as usize..).unwrap_or_default()) {
             summary.records += u64::from(header.ring != CONTROL_RING);
             if let Some(Stop { reason }) = record.get() {
-                summary.stopped = Reason::from_number(reason.into());
+                summary.stopped =
+                    Reason::from_number(reason.into()).map(|why| (record.ticks(), why));
             }
         }
         Ok(Some(()))

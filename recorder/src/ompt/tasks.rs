@@ -1,0 +1,108 @@
+//! Explicit tasks and their dependences.
+
+use std::ffi::c_int;
+
+use otrace_format::record::omp::{status, sync};
+use otrace_format::record::*;
+use otrace_format::settings::Events;
+
+use super::{Code, Data, Registry, load, store};
+use crate::names::site;
+use crate::writer;
+
+/// `ompt_task_flag_t`.
+pub(super) const EXPLICIT: c_int = 0x4;
+pub(super) const TARGET: c_int = 0x8;
+const TASKWAIT: c_int = 0x10;
+
+pub(super) fn register(registry: &mut Registry) {
+    if registry.wants(Events::TASKS) {
+        registry.add(5, "task_create", task_create as _);
+        registry.add(6, "task_schedule", task_schedule as _);
+        registry.add(18, "dependences", dependences as _);
+        registry.add(19, "task_dependence", task_dependence as _);
+    }
+}
+
+pub(super) extern "C" fn task_create(
+    _parent: Data,
+    _frame: Code,
+    new: Data,
+    flags: c_int,
+    _dependent: c_int,
+    code: Code,
+) {
+    if flags & TASKWAIT != 0 {
+        // This is a wait for dependences, in a task's clothes. libomp aborts if its data is written.
+        writer::with(|writer| {
+            writer.write(SyncBegin { site: site(code), kind: sync::DEPENDENCES })
+        });
+    } else if flags & (EXPLICIT | TARGET) != 0 {
+        writer::with(|writer| {
+            let task = writer.new_task(site(code));
+            store(new, task.0);
+            writer.write(TaskCreate {
+                task: task.with((flags >> 24) as u8 & !1 | u8::from(flags & TARGET != 0)),
+            });
+        });
+    }
+}
+
+pub(super) extern "C" fn task_schedule(prior: Data, status: c_int, next: Data) {
+    writer::if_started(|writer| {
+        let (prior, status) = (TaskWord(load(prior)), status as u8);
+        match status {
+            status::TASKWAIT_COMPLETE => return writer.write(SyncEnd { kind: sync::DEPENDENCES }),
+            status::EARLY_FULFILL | status::LATE_FULFILL => {
+                return writer.write(TaskFulfill { task: prior.with(status) });
+            }
+            // A detached task of a cancelled group is fulfilled with this status, and no task follows it.
+            status::CANCEL if next.is_null() => {
+                return writer.write(TaskFulfill { task: prior.with(status) });
+            }
+            _ => {}
+        }
+        let next = TaskWord(load(next)).with(status);
+        if std::mem::replace(&mut writer.running, next.id()) != prior.id() {
+            writer.write(TaskSchedule { next, prior });
+        } else if status::is_final(status) {
+            writer.write(TaskEnd { next });
+        } else {
+            writer.write(TaskSwitch { next });
+        }
+    });
+}
+
+/// `ompt_dependence_t`, which TR4 lays out alike.
+#[repr(C)]
+pub(super) struct Item {
+    pub variable: u64,
+    pub kind: c_int,
+}
+
+/// Writes each of `count` items, with its kind as `translate` has it.
+#[inline(always)]
+pub(super) fn write_items(items: *const Item, count: c_int, translate: impl Fn(c_int) -> c_int) {
+    if items.is_null() {
+        return;
+    }
+    writer::if_started(|writer| {
+        // SAFETY: the runtime gives that many.
+        for item in unsafe { std::slice::from_raw_parts(items, count.max(0) as usize) } {
+            writer.write(Dependence {
+                kind: translate(item.kind) as u16,
+                variable: Word(item.variable),
+            });
+        }
+    });
+}
+
+extern "C" fn dependences(_task: Data, items: *const Item, count: c_int) {
+    write_items(items, count, |kind| kind);
+}
+
+pub(super) extern "C" fn task_dependence(source: Data, sink: Data) {
+    writer::if_started(|writer| {
+        writer.write(TaskEdge { source: TaskWord(load(source)), sink: TaskWord(load(sink)) })
+    });
+}

@@ -1,0 +1,355 @@
+//! The drain: the thread that empties the rings into the trace.
+
+use std::ffi::c_void;
+use std::io;
+use std::mem::MaybeUninit;
+use std::ptr::null_mut;
+use std::sync::Mutex;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::time::{Duration, Instant};
+
+use otrace_format::chunk::{Checkpoint, Reason};
+use otrace_format::codec::MAX_CHUNK_SLOTS;
+use otrace_format::identity::Identity;
+use otrace_format::pack::{MAX_LIVE, Packer};
+use otrace_format::record::{Slot, Ticks};
+use otrace_format::{run, salvage};
+
+use super::control::Control;
+use super::output::{Descriptor, Full, Output};
+use super::rings::{self, Rings};
+use super::threads::Cpus;
+use super::{Mapped, Session, life};
+use crate::config::{self, Config};
+use crate::{host, names};
+
+/// How often everything is drained, and so how much is lost where a dead process's rings are out of reach.
+const INTERVAL: Duration = Duration::from_millis(500);
+
+/// A segment's size. A replay that starts in the middle of a run wades through no more than this.
+const SEGMENT_BYTES: u64 = 2 << 20;
+
+/// Chunks are gathered into writes of about this much.
+const WRITE_BYTES: usize = 64 << 10;
+
+/// Starts the drain thread, which creates the session.
+///
+/// It is a bare thread. The standard library's registers a destructor, which takes the loader's lock,
+/// and the thread that waits for us may hold that: its first event can be in a library's constructor.
+pub(super) fn spawn() -> io::Result<()> {
+    extern "C" fn body(_: *mut c_void) -> *mut c_void {
+        host::cold(|| match open() {
+            Ok(drain) => drain.run(),
+            Err(error) => life::abandon(format_args!(
+                "cannot create {}: {error}",
+                config::get().settings.output.display()
+            )),
+        });
+        life::current().inspect(|session| session.mark_finished());
+        null_mut()
+    }
+    let mut thread = MaybeUninit::uninit();
+    // SAFETY: `thread` is used only if the call filled it.
+    host::without_signals(|| unsafe {
+        match libc::pthread_create(thread.as_mut_ptr(), std::ptr::null(), body, null_mut()) {
+            0 => {
+                libc::pthread_detach(thread.assume_init());
+                Ok(())
+            }
+            error => Err(io::Error::from_raw_os_error(error)),
+        }
+    })
+}
+
+/// Creates the trace, the ring file and the session.
+fn open() -> io::Result<Drain> {
+    // SAFETY: the name is a C string of under 16 bytes.
+    unsafe { libc::prctl(libc::PR_SET_NAME, c"otrace-drain".as_ptr()) };
+    let Config { settings, launcher, run, clock } = config::get();
+    let text = |path: &str| std::fs::read_to_string(path).unwrap_or_default().trim_end().to_owned();
+    let program = std::env::current_exe().unwrap_or_default();
+    let ring_dir =
+        rings::choose_dir(settings.ring_dir.as_deref(), &settings.output, settings.ring_size);
+    let mut identity = Identity {
+        run: run.id,
+        token: run::random(),
+        boot: run::boot(),
+        born: 0,
+        start: clock.reading(),
+        pid: std::process::id(),
+        rank: launcher.rank,
+        size: launcher.size,
+        circular: settings.last.is_some(),
+        host: text("/proc/sys/kernel/hostname"),
+        program: program.file_name().unwrap_or_default().to_string_lossy().into_owned(),
+        ring_dir: ring_dir.unwrap_or_default(),
+    };
+    let (file, path) = run::claim(&settings.output, run.since, &mut identity)?;
+    let rings = Rings::new(&path, &identity, settings.ring_size)?;
+    let session: &'static Session = Box::leak(Box::new(Session {
+        control: Mutex::new(Control::new(rings.control())),
+        descriptor: Descriptor::new(file),
+        pid: identity.pid,
+        path,
+        rings,
+        stuck: Default::default(),
+        threads: Default::default(),
+        over: Default::default(),
+        finished: Default::default(),
+        progress: Default::default(),
+        flushes: Default::default(),
+        bell: Default::default(),
+        has_complained: Default::default(),
+    }));
+    Ok(Drain {
+        session,
+        packer: Packer::new(identity, 0),
+        output: Output::new(session),
+        slots: Vec::new(),
+        chunks: Vec::new(),
+        packed: Vec::new(),
+        horizon: Ticks(0),
+        segment_end: 0,
+        idle_checkpoint: None,
+        cpus: [0; 64],
+    })
+}
+
+struct Drain {
+    session: &'static Session,
+    packer: Packer,
+    output: Output,
+    slots: Vec<Slot>,
+    /// Chunks that are yet to be written.
+    chunks: Vec<u8>,
+    /// How far each ring is in `chunks`. Its tail moves only once they are in the file.
+    packed: Vec<(Mapped, u64)>,
+    horizon: Ticks,
+    /// The position in the file after which the next segment begins.
+    segment_end: u64,
+    /// Where the last chunk starts and ends, if it is a checkpoint that followed another.
+    idle_checkpoint: Option<(u64, u64)>,
+    cpus: Cpus,
+}
+
+impl Drain {
+    fn run(mut self) {
+        let session = self.session;
+        let Err(Full(reason, why)) = self.record() else { return self.close() };
+        session.stop(reason);
+        session.say_once(format_args!(
+            "{} {why}; recording stops, and the program runs on",
+            session.path.display()
+        ));
+        // After a fault the rings hold all that the trace lacks, so their file stays for the salvage.
+        if reason != Reason::Fault {
+            self.chunks.clear();
+            self.packer.append_checkpoint(&self.checkpoint(Some(reason)), &mut self.chunks);
+            if self.output.write_regardless(&self.chunks).is_ok() {
+                self.close();
+            }
+        }
+        life::publish(session);
+    }
+
+    fn close(&self) {
+        self.session.rings.remove_file();
+        self.session.descriptor.close();
+    }
+
+    fn record(&mut self) -> Result<(), Full> {
+        let (session, settings) = (self.session, &config::get().settings);
+        self.begin_segment();
+        self.write()?;
+        host::lock(&session.control).catch_up();
+        if !life::publish(session) {
+            session.stop(Reason::Fault);
+        }
+
+        let start = Instant::now();
+        let resume_at = settings.delay.unwrap_or_default();
+        let stop_at = settings.duration.map(|duration| resume_at + duration);
+        // The first checkpoint comes soon, to give a process that dies young a good rate for its clock.
+        let (mut next_checkpoint, mut swept) = (Duration::from_millis(20), false);
+        loop {
+            let now = start.elapsed();
+            let deadlines =
+                [Some(resume_at).filter(|_| host::lock(&session.control).delayed), stop_at];
+            session.sleep(
+                deadlines
+                    .into_iter()
+                    .flatten()
+                    .fold(next_checkpoint, Duration::min)
+                    .saturating_sub(now),
+            );
+
+            let now = start.elapsed();
+            host::lock(&session.control).delayed &= now < resume_at;
+            if stop_at.is_some_and(|stop_at| now >= stop_at) {
+                session.stop(Reason::Duration);
+            }
+            let (request, due) = (session.flushes.0.load(Acquire), now >= next_checkpoint);
+            if self.pass(due || request > session.flushes.1.load(Acquire))?.is_some() {
+                return Ok(());
+            }
+            session.flushes.1.store(request, Release);
+            if due {
+                next_checkpoint = now + INTERVAL;
+                self.follow_threads();
+                if now >= INTERVAL && !std::mem::replace(&mut swept, true) {
+                    session.rings.dir().inspect(|dir| salvage::sweep(dir));
+                }
+            }
+        }
+    }
+
+    /// Drains the rings that are filling up or, with `all`, every ring. Returns the ending, if this was it.
+    fn pass(&mut self, all: bool) -> Result<Option<Reason>, Full> {
+        let (session, over) = (self.session, self.session.is_over());
+        let horizon = config::get().clock.now();
+        let mut heads: Vec<_> =
+            session.rings.all().map(|ring| (ring, ring.ring().committed())).collect();
+        // Last, and under its lock: no record in hand may be later than a resumption that we do not know of.
+        let mut control = host::lock(&session.control);
+        control.catch_up();
+        heads[0].1 = heads[0].0.ring().committed();
+        let ending = control.ending.filter(|_| over);
+        drop(control);
+
+        let (all, before) = (all || over, self.output.position);
+        for (number, (ring, head)) in heads.into_iter().enumerate() {
+            if all || number == 0 || head - ring.ring().consumed() >= ring.capacity() / 8 {
+                self.drain(number as u16, ring, head)?;
+            }
+        }
+        if !all {
+            return self.write().map(|()| None);
+        }
+
+        names::list_modules();
+        if ending.is_some()
+            && self.packer.lost_track_of_memory()
+            && config::get().settings.last.is_some()
+        {
+            names::warning(
+                "memory",
+                &format!(
+                    "more than {MAX_LIVE} allocations were live at once, so memory counters start too low"
+                ),
+            );
+        }
+        self.make_way()?;
+        let idle = self.chunks.is_empty() && self.output.position == before;
+        self.horizon = horizon;
+        self.packer.checkpoint(&self.checkpoint(ending), names::entries(), &mut self.chunks);
+        // A job that hangs for a day keeps its last events: one idle checkpoint takes the place of the last.
+        let bare = idle
+            && self.chunks.len() == otrace_format::chunk::HEADER_BYTES + size_of::<Checkpoint>();
+        if let Some((start, _)) = self.idle_checkpoint.filter(|last| bare && last.1 == before) {
+            self.output.position = start;
+        }
+        let start = self.output.position;
+        self.write()?;
+        self.idle_checkpoint = bare.then_some((start, self.output.position));
+        Ok(ending)
+    }
+
+    fn drain(&mut self, number: u16, mapped: Mapped, head: u64) -> Result<(), Full> {
+        // In a flight recorder, no chunk may be a large part of the file.
+        let most = config::get()
+            .settings
+            .last
+            .map_or(u64::MAX, |last| last / 256)
+            .min(MAX_CHUNK_SLOTS as u64);
+        let ring = mapped.ring();
+        let mut position = ring.consumed();
+        while position < head {
+            self.make_way()?;
+            // Equal parts, since a short last chunk would compress badly.
+            let left = head - position;
+            self.slots.clear();
+            ring.copy(position, left.div_ceil(left.div_ceil(most)) as usize, &mut self.slots);
+            match self.packer.records(
+                number,
+                position,
+                &self.slots,
+                names::entries(),
+                &mut self.chunks,
+            ) {
+                0 => {
+                    return Err(Full(
+                        Reason::Fault,
+                        "cannot go on: the program has written over a ring".into(),
+                    ));
+                }
+                packed => position += packed as u64,
+            }
+            self.packed.push((mapped, position));
+            if self.chunks.len() >= WRITE_BYTES {
+                self.write()?;
+            }
+        }
+        Ok(())
+    }
+
+    fn write(&mut self) -> Result<(), Full> {
+        if !self.chunks.is_empty() {
+            self.output.write(&self.chunks)?;
+            self.chunks.clear();
+            self.packed.drain(..).for_each(|(mapped, position)| mapped.ring().release(position));
+        }
+        Ok(())
+    }
+
+    /// Begins a new segment if this one is full, at the top of the file if that is a full flight recorder.
+    fn make_way(&mut self) -> Result<(), Full> {
+        let end = self.output.position + self.chunks.len() as u64;
+        let wraps = config::get()
+            .settings
+            .last
+            .is_some_and(|last| end > last - (last / 8).min(SEGMENT_BYTES));
+        if wraps {
+            self.write()?;
+            self.output.wrap()?;
+        }
+        if wraps || end >= self.segment_end {
+            self.begin_segment();
+        }
+        Ok(())
+    }
+
+    fn begin_segment(&mut self) {
+        let before = self.chunks.len();
+        self.packer.begin_segment(&self.checkpoint(None), names::entries(), &mut self.chunks);
+        let size =
+            config::get().settings.last.map_or(SEGMENT_BYTES, |last| SEGMENT_BYTES.min(last / 16));
+        // What a segment repeats must stay a small part of it.
+        let repeated = (self.chunks.len() - before) as u64;
+        self.segment_end = self.output.position + self.chunks.len() as u64 + size.max(4 * repeated);
+    }
+
+    fn checkpoint(&self, ending: Option<Reason>) -> Checkpoint {
+        let (reading, ending) =
+            (config::get().clock.reading(), ending.map_or(0, |reason| reason as u64));
+        let mut checkpoint =
+            Checkpoint { reading, horizon: self.horizon, ending, ..Checkpoint::default() };
+        self.session.rings.all().for_each(|ring| checkpoint.tally += ring.tally());
+        checkpoint
+    }
+
+    /// Keeps the drain on the program's processors, and keeps it from outliving the program's threads.
+    fn follow_threads(&mut self) {
+        // The drain inherited the binding of one thread, whose core would otherwise pay for all of them.
+        let cpus = host::lock(&self.session.threads).cpus;
+        if std::mem::replace(&mut self.cpus, cpus) != cpus {
+            // SAFETY: the size is the buffer's.
+            unsafe { libc::sched_setaffinity(0, size_of::<Cpus>(), cpus.as_ptr().cast()) };
+        }
+        // A process whose main thread has called `pthread_exit` ends with its last thread.
+        let status = std::fs::read("/proc/self/status").unwrap_or_default();
+        let status = String::from_utf8_lossy(&status);
+        if status.contains("\nState:\tZ") && status.contains("\nThreads:\t2\n") {
+            self.session.stop(Reason::Exit);
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! A process's recording, from its first event to its exit.
+
+mod control;
+mod drain;
+mod life;
+mod output;
+mod rings;
+mod threads;
+
+use std::fmt::Display;
+use std::path::PathBuf;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Condvar, Mutex};
+use std::time::Duration;
+
+use self::control::Control;
+pub use self::control::{flush, set_paused, stop};
+pub use self::life::{destructors_have_run, is_exiting, note_exit_from_here, prepare};
+pub use self::rings::Mapped;
+use self::rings::Rings;
+use self::threads::Threads;
+pub use self::threads::attach;
+use crate::host;
+
+/// What a process's threads and its drain share. It is never freed: runtimes call back very late.
+pub struct Session {
+    /// The trace.
+    pub path: PathBuf,
+    /// Set when a thread has given up waiting for the drain, so that no other waits until it moves.
+    pub stuck: AtomicBool,
+    pid: u32,
+    rings: Rings,
+    threads: Mutex<Threads>,
+    control: Mutex<Control>,
+    descriptor: output::Descriptor,
+    /// Whether recording has stopped.
+    over: AtomicBool,
+    /// Whether the drain has written all that it ever will.
+    finished: AtomicBool,
+    /// Counts the drain's writes.
+    progress: AtomicU64,
+    /// Counts the requests for a full pass, and those that have been met.
+    flushes: (AtomicU64, AtomicU64),
+    bell: (Mutex<bool>, Condvar),
+    has_complained: AtomicBool,
+}
+
+impl Session {
+    /// Whether recording has stopped for good.
+    #[inline]
+    pub fn is_over(&self) -> bool {
+        self.over.load(Acquire)
+    }
+
+    /// Has the drain look at the rings now.
+    pub fn wake_drain(&self) {
+        if !std::mem::replace(&mut *host::lock(&self.bell.0), true) {
+            self.bell.1.notify_one();
+        }
+    }
+
+    /// Sleeps until the drain is woken, or for `timeout`.
+    fn sleep(&self, timeout: Duration) {
+        let woken =
+            self.bell.1.wait_timeout_while(host::lock(&self.bell.0), timeout, |rung| !*rung);
+        if let Ok((mut rung, _)) = woken {
+            *rung = false;
+        }
+    }
+
+    /// Waits until `done`, and returns true; or gives up when the drain has written nothing for
+    /// `patience`, or after five times that in any case.
+    pub fn wait_for(&self, patience: Duration, done: impl Fn() -> bool) -> bool {
+        // The naps are added up rather than timed, so that a job that is suspended does not lose patience.
+        let (mut idle, mut total, mut seen) =
+            (Duration::ZERO, Duration::ZERO, self.progress.load(Relaxed));
+        while !done() {
+            if idle >= patience || total >= 5 * patience {
+                return false;
+            }
+            let nap = (total / 8).clamp(Duration::from_micros(20), Duration::from_millis(10));
+            std::thread::sleep(nap);
+            let before = std::mem::replace(&mut seen, self.progress.load(Relaxed));
+            (idle, total) = (if seen == before { idle + nap } else { Duration::ZERO }, total + nap);
+        }
+        true
+    }
+
+    /// Tells of the first thing that goes wrong with the trace. What follows from it is in the trace.
+    pub fn say_once(&self, message: impl Display) {
+        if !self.has_complained.swap(true, AcqRel) {
+            host::say(message);
+        }
+    }
+
+    fn mark_finished(&self) {
+        self.finished.store(true, Release);
+    }
+}
