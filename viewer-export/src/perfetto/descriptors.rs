@@ -13,6 +13,7 @@ mod descriptor {
     pub const THREAD: u32 = 4;
     pub const PARENT_UUID: u32 = 5;
     pub const COUNTER: u32 = 8;
+    pub const SEPARATE_FROM_SYSTEM: u32 = 9;
     pub const SIBLING_ORDER_RANK: u32 = 12;
     pub const PROCESS_ORDERING: u32 = 19;
     pub const THREAD_ORDERING: u32 = 20;
@@ -144,6 +145,8 @@ pub(super) fn track(
             Message::new()
                 .message(descriptor::THREAD, subject)
                 .number(descriptor::SIBLING_ORDER_RANK, thread.index)
+                // Otherwise the viewer puts a thread's lanes above it.
+                .number(descriptor::SEPARATE_FROM_SYSTEM, true)
         }
         TrackKind::Lane { thread: Some(thread) } => under(track_uuid(process, *thread)),
         TrackKind::Lane { thread: None } | TrackKind::Device { .. } => under(process_uuid(process)),
