@@ -18,6 +18,7 @@ use crate::terminal;
 Examples:
   otrace convert run.bin                            write run.pftrace, for ui.perfetto.dev
   otrace convert run.bin -o run.json.gz             compressed Chrome JSON
+  otrace convert run.bin -o out/run.otf2            an archive for Vampir
   otrace convert run.bin --from 2s --to 2.5s        half a second, in full
   otrace convert run.bin --max-spans 1M             all of a long run, with short spans folded
   mpirun otrace convert run.bin --shard             one piece a task")]
@@ -100,7 +101,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         terminal::say(summary);
     }
     let counted = terminal::counted(spans, "span", "spans");
-    if spans > VIEWABLE_SPANS && args.max_spans.is_none() {
+    if spans > VIEWABLE_SPANS && args.max_spans.is_none() && output.format != Format::Otf2 {
         terminal::say(format_args!(
             "warning: Perfetto struggles to open {counted}; --max-spans 2M makes an overview that \
              fits, and --from and --to keep a stretch in full"

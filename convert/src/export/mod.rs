@@ -15,6 +15,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::{Context, Result};
 use otrace_viewer_export::json::JsonWriter;
+use otrace_viewer_export::otf2::Otf2Writer;
 use otrace_viewer_export::perfetto::PerfettoWriter;
 use otrace_viewer_export::timeline::{Batch, Phase};
 use otrace_viewer_export::{Compression, Writer};
@@ -38,11 +39,14 @@ pub fn convert(source: &dyn Source, output: &Output) -> Result<u64> {
     let interrupt = if output.is_stream() { Interrupt::default() } else { Interrupt::defer()? };
     let export = Export { source, name: &name, interrupt: &interrupt };
 
+    if let (Format::Otf2, Some(anchor)) = (output.format, &output.path) {
+        return export.to(Otf2Writer::create(anchor));
+    }
     let destination = Destination::open(output).with_context(cannot_write)?;
     let (file, compression) = (destination.file(), output.compression);
     let spans = match output.format {
-        Format::Perfetto => export.to(PerfettoWriter::new(file, compression))?,
         Format::Json => export.to(JsonWriter::new(file, compression))?,
+        _ => export.to(PerfettoWriter::new(file, compression))?,
     };
     destination.publish().with_context(cannot_write)?;
     Ok(spans)

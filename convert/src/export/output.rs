@@ -21,6 +21,8 @@ pub enum Format {
     Perfetto,
     /// Chrome's JSON (.json)
     Json,
+    /// An OTF2 archive, for Vampir (.otf2, with a .def file and a folder beside it)
+    Otf2,
 }
 
 impl Format {
@@ -28,6 +30,7 @@ impl Format {
         match self {
             Format::Perfetto => "pftrace",
             Format::Json => "json",
+            Format::Otf2 => "otf2",
         }
     }
 }
@@ -54,6 +57,7 @@ impl Output {
         let default = Path::new("run").with_extension(unnamed.extension());
         let path = path.unwrap_or(&default);
         if path == Path::new("-") {
+            ensure!(unnamed != Format::Otf2, "an OTF2 archive is several files, so -o cannot be -");
             return Ok(Self { path: None, format: unnamed, compression: Compression::None });
         }
         ensure!(
@@ -75,7 +79,17 @@ impl Output {
                 path.display()
             );
         };
-        Ok(Self { path: Some(path.into()), format, compression })
+        let mut path = path.to_owned();
+        if format == Format::Otf2 {
+            ensure!(
+                compression == Compression::None,
+                "an OTF2 archive is several files, so it cannot be a .gz; leave that off"
+            );
+            if !ends_in(&path, format.extension()) {
+                path.add_extension(format.extension());
+            }
+        }
+        Ok(Self { path: Some(path), format, compression })
     }
 
     /// The output of one task: `run.part03.json.gz` for `run.json.gz`. The names sort in rank order.
@@ -94,7 +108,7 @@ impl Output {
         Ok(self)
     }
 
-    /// Fails if writing would destroy one of `inputs`, under whatever name, or garble a terminal.
+    /// Fails if writing would garble a terminal, or destroy one of `inputs` or any other recording.
     pub fn check(&self, inputs: impl IntoIterator<Item: AsRef<Path>>) -> Result<()> {
         let Some(path) = &self.path else {
             ensure!(
@@ -104,10 +118,11 @@ impl Output {
             return Ok(());
         };
         let identity = |path: &Path| fs::metadata(path).ok().map(|file| (file.dev(), file.ino()));
-        if let Some(output) = identity(path) {
+        if let Some(output) = identity(path).filter(|_| !self.is_stream()) {
+            let is_input = inputs.into_iter().any(|input| identity(input.as_ref()) == Some(output));
             ensure!(
-                inputs.into_iter().all(|input| identity(input.as_ref()) != Some(output)),
-                "{self} is a trace that is being read; give -o another name"
+                !is_input && otrace_format::reader::identify(path).is_err(),
+                "{self} is a recording, which would be lost; give -o another name"
             );
         }
         Ok(())
@@ -147,6 +162,10 @@ mod tests {
         assert_eq!(chosen(Some("a.pftrace.gz"), json), "a.pftrace.gz Json Gzip");
         for unknown in ["a", "a.gz", "a.bin", "a.json.zst"] {
             assert!(chosen(Some(unknown), None).contains("cannot tell the format"), "{unknown}");
+        }
+        assert_eq!(chosen(Some("a.1"), Some(Format::Otf2)), "a.1.otf2 Otf2 None");
+        for one_file in [chosen(Some("-"), Some(Format::Otf2)), chosen(Some("a.otf2.gz"), None)] {
+            assert!(one_file.contains("several files"), "{one_file}");
         }
         assert!(chosen(Some("out/"), None).ends_with("such as out/run.pftrace"));
     }

@@ -143,7 +143,7 @@ fn a_link_stays_and_its_file_keeps_its_mode() {
     let [file, link] = ["file", "link.json"].map(|name| folder.path().join(name));
     File::create(&file).unwrap().set_permissions(fs::Permissions::from_mode(0o600)).unwrap();
     symlink(&file, &link).unwrap();
-    assert!(named(&link).check([&file]).unwrap_err().to_string().contains("is being read"));
+    assert!(named(&link).check([&file]).unwrap_err().to_string().contains("is a recording"));
 
     convert(&run(2), &named(&link)).unwrap();
     assert!(link.is_symlink());
