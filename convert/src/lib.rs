@@ -6,6 +6,7 @@
 mod cli;
 #[doc(hidden)]
 pub mod export;
+mod launch;
 #[allow(dead_code, unused_imports)]
 mod symbols;
 #[doc(hidden)]

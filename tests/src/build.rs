@@ -120,5 +120,5 @@ impl Build {
 }
 
 fn api_folder() -> PathBuf {
-    root().join("recorder/include")
+    root().join("include")
 }

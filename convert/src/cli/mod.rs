@@ -1,5 +1,8 @@
 //! The command line: one module a command.
 
+mod env;
+mod record;
+
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
@@ -16,6 +19,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Record(record::Args),
+    Env(env::Args),
     /// Print a completion script for a shell
     Completions {
         /// The shell
@@ -26,6 +31,8 @@ enum Command {
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
     let outcome: anyhow::Result<ExitCode> = match Cli::parse().command {
+        Command::Record(args) => record::run(args),
+        Command::Env(args) => env::run(args),
         Command::Completions { shell } => {
             clap_complete::generate(shell, &mut Cli::command(), "otrace", &mut std::io::stdout());
             Ok(ExitCode::SUCCESS)

@@ -1,0 +1,99 @@
+//! `otrace record`.
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::ExitCode;
+use std::{env, fs, io};
+
+use anyhow::{Result, ensure};
+use otrace_format::launcher::Launcher;
+use otrace_format::run::{self, RunId};
+use otrace_format::settings::variable;
+
+use crate::launch::child::{self, Inherited};
+use crate::launch::closing::Closing;
+use crate::launch::{self, Exports, Linkage, Options};
+use crate::terminal::say;
+
+const AFTER_HELP: &str = "\
+Each option has a variable, such as OTRACE_MAX_SIZE for --max-size. The option wins.
+
+Examples:
+  otrace record -- ./app input.dat
+  otrace record -o job.bin --last 1G -- ./app    keep the newest gigabyte of a long run
+  srun otrace record -- ./app                    one file a rank: run.bin, run.r1.bin, ...
+  otrace record --libomp -- python solve.py      when code built by GCC is loaded later";
+
+/// Run a program and record it. Its input, output, signals and exit status stay its own
+#[derive(clap::Args)]
+#[command(after_help = AFTER_HELP, override_usage = "otrace record [OPTIONS] -- <PROGRAM> [ARGS]...")]
+pub struct Args {
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
+    #[arg(value_hint = clap::ValueHint::CommandWithArguments)]
+    command: Vec<OsString>,
+
+    #[command(flatten)]
+    options: Options,
+}
+
+pub fn run(Args { command, options }: Args) -> Result<ExitCode> {
+    let (inherited, launcher) = (Inherited::take(), Launcher::detect());
+    let file = match child::find(&command[0]) {
+        Ok(file) => file,
+        Err(error) => return Ok(cannot_run(command[0].as_ref(), &error)),
+    };
+    let output = options.output()?;
+    ensure!(
+        fs::canonicalize(&output)
+            .ok()
+            .is_none_or(|o| fs::canonicalize(&file).is_ok_and(|f| f != o)),
+        "{} is the program itself; give -o another name for the trace",
+        output.display()
+    );
+
+    // Inside another wrapper with the same output, the run and the last word are that one's.
+    let same_output = env::var_os(variable::OUTPUT).is_some_and(|outer| outer == output);
+    let outer = RunId::inherited().filter(|_| same_output);
+    let run = outer.unwrap_or_else(|| RunId::begin(&launcher));
+    if outer.is_none() {
+        // The recorder meets the same obstacle, and says what it is.
+        let _ = run::set_aside_earlier(&output, launcher.rank, run);
+    }
+
+    let linkage = Linkage::of(&file, &command[1..]);
+    let attached = launch::attach(&options, &output, &linkage);
+    let recording = attached.is_ok();
+    let mut exports = attached.unwrap_or_else(|error| {
+        let mut unchanged = Exports::default();
+        unchanged.notes.push(format!("running the program unrecorded: {error:#}"));
+        unchanged
+    });
+    exports.set(variable::RUN_ID, run.to_string());
+    if launcher.is_first() {
+        exports.notes.iter().for_each(say);
+    }
+
+    let status = match child::run(&file, &command, &exports, inherited) {
+        Ok(status) => status,
+        Err(error) => return Ok(cannot_run(&file, &error)),
+    };
+    if recording {
+        let speaks = launcher.is_first() && outer.is_none();
+        Closing { output, run: run.id, launcher, linkage, exports, status, speaks }.finish();
+    }
+    Ok(child::imitate(status))
+}
+
+/// Says why, and gives the status that a shell would.
+fn cannot_run(program: &Path, error: &io::Error) -> ExitCode {
+    let missing = error.kind() == io::ErrorKind::NotFound;
+    let name = program.display();
+    let hint = match missing && program.is_file() {
+        true if program.components().count() == 1 => format!("; did you mean ./{name}?"),
+        true => "; it names an interpreter that does not exist".into(),
+        false => String::new(),
+    };
+    say(format_args!("cannot run {name}: {error}{hint}"));
+    ExitCode::from(if missing { 127 } else { 126 })
+}

@@ -1,0 +1,110 @@
+//! Running the program so that, from outside, the wrapper seems to be it.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt, parent_id};
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode, ExitStatus};
+use std::time::Duration;
+use std::{env, fs, io, iter, thread};
+
+use libc::{SIGCHLD, SIGCONT, SIGTSTP, SIGTTIN, SIGTTOU, pid_t};
+
+use super::Exports;
+pub use super::signals::Inherited;
+use super::signals::{self, Received};
+use super::witness::Witness;
+
+/// How long a sender that signals a job's processes one by one has to reach them all.
+const GRACE: Duration = Duration::from_millis(10);
+
+/// The file that a shell would run for `name`.
+pub fn find(name: &OsStr) -> io::Result<PathBuf> {
+    let runnable = |path: PathBuf| match fs::metadata(&path)? {
+        file if file.is_dir() => Err(io::Error::from_raw_os_error(libc::EISDIR)),
+        file if file.permissions().mode() & 0o111 == 0 => {
+            Err(io::Error::from_raw_os_error(libc::EACCES))
+        }
+        _ => Ok(path),
+    };
+    if name.as_encoded_bytes().contains(&b'/') {
+        return runnable(name.into());
+    }
+    let folders = env::var_os("PATH").unwrap_or("/bin:/usr/bin".into());
+    let mut refusal = io::Error::new(io::ErrorKind::NotFound, "command not found");
+    let files = env::split_paths(&folders).map(|folder| Path::new(".").join(folder).join(name));
+    for file in files.filter(|file| file.is_file()) {
+        match runnable(file) {
+            Ok(file) => return Ok(file),
+            Err(error) => refusal = error,
+        }
+    }
+    Err(refusal)
+}
+
+/// Runs `file` as the command `words`, and waits for its end. Signals stay blocked afterwards, so that
+/// one which was meant for the program does not cut the wrapper's last work short.
+pub fn run(
+    file: &Path,
+    words: &[OsString],
+    exports: &Exports,
+    inherited: Inherited,
+) -> io::Result<ExitStatus> {
+    let mut command = Command::new(file);
+    exports.apply(command.arg0(&words[0]).args(&words[1..]));
+    inherited.hand_to(&mut command);
+    signals::block_all();
+    let program = command.spawn()?.id() as pid_t;
+    signals::release_streams();
+
+    let (mut witness, mut told_to_stop) = (Witness::start(), false);
+    loop {
+        for Received { signal, .. } in relay(program, &mut witness) {
+            told_to_stop |= matches!(signal, SIGTSTP | SIGTTIN | SIGTTOU);
+            told_to_stop &= signal != SIGCONT;
+        }
+        let Some(status) = signals::news_of(program)? else { continue };
+        match status.stopped_signal() {
+            None => return Ok(status),
+            // The shell is waiting for the wrapper to stop.
+            Some(signal) if told_to_stop => signals::suffer(signal),
+            // Whoever stopped the program alone will also continue it alone.
+            Some(_) => {}
+        }
+    }
+}
+
+/// Waits for signals, and passes on those that the program did not get by itself.
+fn relay(program: pid_t, witness: &mut Option<Witness>) -> Vec<Received> {
+    let pending = || iter::from_fn(|| signals::receive(false));
+    let first = signals::receive(true).into_iter();
+    let mut received: Vec<_> = first.chain(pending()).filter(|r| r.signal != SIGCHLD).collect();
+    if received.is_empty() {
+        return received;
+    }
+    thread::sleep(GRACE);
+    received.extend(pending().filter(|r| r.signal != SIGCHLD));
+
+    let seen = witness.as_ref().and_then(Witness::seen);
+    if seen != Some(0) {
+        *witness = Witness::start();
+    }
+    for &Received { signal, sender } in &received {
+        let to_all = seen.map_or(sender == 0, |seen| (seen >> (signal - 1)) & 1 == 1);
+        match (to_all, sender == program) {
+            (false, true) => signals::send(parent_id() as pid_t, signal),
+            (true, _) if signals::shares_group(program) => {}
+            _ => signals::send(program, signal),
+        }
+    }
+    received
+}
+
+/// Ends as the program did: by the same signal, or else with the status to return from `main`.
+pub fn imitate(status: ExitStatus) -> ExitCode {
+    if let Some(signal) = status.signal() {
+        signals::suffer(signal);
+    }
+    // A container's first process survives its own signals.
+    ExitCode::from(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8)
+}
