@@ -3,6 +3,7 @@
 mod env;
 mod record;
 
+use std::io::Write;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
@@ -21,6 +22,8 @@ struct Cli {
 enum Command {
     Record(record::Args),
     Env(env::Args),
+    /// Print otrace.h, with which a program adds its own ranges, marks and counters
+    Header,
     /// Print a completion script for a shell
     Completions {
         /// The shell
@@ -33,6 +36,10 @@ pub fn main() -> ExitCode {
     let outcome: anyhow::Result<ExitCode> = match Cli::parse().command {
         Command::Record(args) => record::run(args),
         Command::Env(args) => env::run(args),
+        Command::Header => {
+            let header = include_bytes!("../../../include/otrace.h");
+            std::io::stdout().write_all(header).map(|()| ExitCode::SUCCESS).map_err(Into::into)
+        }
         Command::Completions { shell } => {
             clap_complete::generate(shell, &mut Cli::command(), "otrace", &mut std::io::stdout());
             Ok(ExitCode::SUCCESS)

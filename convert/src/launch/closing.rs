@@ -154,7 +154,7 @@ fn shortfall(summary: &Summary) -> Option<String> {
     let facts = summary.dictionary.facts();
     let noted = facts.into_iter().find(|(key, _)| key.starts_with(fact::SHORTFALL));
     let dropped = summary.tally.dropped;
-    Some(match summary.stopped.or(summary.ending) {
+    Some(match summary.stopped.map(|(_, reason)| reason).or(summary.ending) {
         _ if summary.running => "a process that the program started is still recording".into(),
         _ if summary.is_complete() => return None,
         Some(Reason::SizeLimit) => {
