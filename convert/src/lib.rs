@@ -4,10 +4,14 @@
 //! tests, and its items may change in any release.
 
 mod cli;
+mod dump;
 #[doc(hidden)]
 pub mod export;
+mod info;
 mod launch;
-#[allow(dead_code, unused_imports)]
+mod replay;
+#[doc(hidden)]
+pub mod run;
 mod symbols;
 #[doc(hidden)]
 pub mod view;

@@ -1,7 +1,12 @@
 //! The command line: one module a command.
 
+mod convert;
+mod dump;
 mod env;
+mod info;
+mod input;
 mod record;
+mod view;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -22,6 +27,14 @@ struct Cli {
 enum Command {
     Record(record::Args),
     Env(env::Args),
+    /// Write a run for a viewer: Perfetto, Chrome JSON or OTF2
+    Convert(convert::Args),
+    /// Open a run in Perfetto, in the browser
+    View(view::Args),
+    /// Say what was recorded, where, and whether it is whole
+    Info(info::Args),
+    /// Print the raw records as text
+    Dump(dump::Args),
     /// Print otrace.h, with which a program adds its own ranges, marks and counters
     Header,
     /// Print a completion script for a shell
@@ -36,6 +49,10 @@ pub fn main() -> ExitCode {
     let outcome: anyhow::Result<ExitCode> = match Cli::parse().command {
         Command::Record(args) => record::run(args),
         Command::Env(args) => env::run(args),
+        Command::Convert(args) => convert::run(args),
+        Command::View(args) => view::run(args),
+        Command::Info(args) => info::run(args),
+        Command::Dump(args) => dump::run(args),
         Command::Header => {
             let header = include_bytes!("../../../include/otrace.h");
             std::io::stdout().write_all(header).map(|()| ExitCode::SUCCESS).map_err(Into::into)

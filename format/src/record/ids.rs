@@ -65,6 +65,12 @@ impl RegionId {
     pub fn new(ring: u16, counter: u32) -> Self {
         Self(u32::from(ring) | counter << 12)
     }
+
+    /// The ring of the thread that opened it.
+    #[inline]
+    pub fn ring(self) -> u16 {
+        self.0 as u16 & 0xfff
+    }
 }
 
 impl TaskWord {

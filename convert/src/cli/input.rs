@@ -1,0 +1,58 @@
+//! The options that every command which reads a run has.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use crate::run::Run;
+
+/// How to read runs.
+#[derive(clap::Args)]
+pub struct Reading {
+    /// A folder to search for the program's binaries and debug files, if they have moved; may be repeated
+    #[arg(long, value_name = "DIR", value_parser = folder)]
+    symbols: Vec<PathBuf>,
+    /// How many threads to use [default: one a core]
+    #[arg(short, long, value_name = "N", value_parser = jobs)]
+    jobs: Option<NonZeroUsize>,
+}
+
+/// Which runs to read, and how.
+#[derive(clap::Args)]
+pub struct Input {
+    /// A trace such as run.bin, which brings the rest of its run with it, or a folder of traces
+    #[arg(value_name = "RUN", required = true)]
+    runs: Vec<PathBuf>,
+    #[command(flatten)]
+    reading: Reading,
+}
+
+fn folder(text: &str) -> Result<PathBuf, &'static str> {
+    Some(PathBuf::from(text)).filter(|path| path.is_dir()).ok_or("there is no such folder")
+}
+
+fn jobs(text: &str) -> Result<NonZeroUsize, &'static str> {
+    text.trim()
+        .parse()
+        .ok()
+        .filter(|jobs: &NonZeroUsize| jobs.get() <= 1024)
+        .ok_or("not a number from 1 to 1024")
+}
+
+impl Reading {
+    /// Opens the traces at `paths` as one run.
+    pub fn open(&self, paths: &[PathBuf]) -> Result<Run> {
+        // This fails only if an earlier call has set the pool up, with the same number.
+        let _ = rayon::ThreadPoolBuilder::new()
+            .num_threads(self.jobs.map_or(0, NonZeroUsize::get))
+            .build_global();
+        Run::open(paths, &self.symbols)
+    }
+}
+
+impl Input {
+    pub fn open(&self) -> Result<Run> {
+        self.reading.open(&self.runs)
+    }
+}

@@ -1,0 +1,48 @@
+//! `otrace info --json`.
+
+use otrace_viewer_export::timeline::MetaValue;
+use serde_json::{Map, Value, json};
+
+use super::{Info, ProcessInfo};
+
+pub(crate) fn to_json(info: &Info) -> Value {
+    json!({
+        "format_version": otrace_format::VERSION,
+        "complete": info.is_complete,
+        "events": info.total(|process| process.events),
+        "dropped": info.total(|process| process.tally.dropped),
+        "warnings": info.warnings,
+        "processes": info.processes.iter().map(process).collect::<Vec<_>>(),
+    })
+}
+
+fn process(process: &ProcessInfo) -> Value {
+    let threads = process.threads.iter().map(|thread| {
+        json!({ "index": thread.index, "tid": thread.tid, "name": thread.name, "cpus": thread.cpus, "inside": thread.inside })
+    });
+    let metadata = process.metadata.iter().map(|(key, value)| {
+        let value = match value {
+            MetaValue::Integer(integer) => json!(integer),
+            MetaValue::Real(real) => json!(real),
+            MetaValue::Text(text) => json!(text),
+        };
+        (key.clone(), value)
+    });
+    json!({
+        "file": process.path.to_string_lossy(),
+        "pid": process.identity.pid,
+        "rank": process.identity.rank,
+        "host": process.identity.host,
+        "complete": process.status.is_complete,
+        "ending": process.ending.0,
+        "warnings": process.status.warnings,
+        "events": process.events,
+        "dropped": process.tally.dropped,
+        "stalls": process.tally.stalls,
+        "stalled_ns": process.tally.stalled_ns,
+        "start_ns": process.start.0,
+        "end_ns": process.end.0,
+        "threads": threads.collect::<Vec<_>>(),
+        "metadata": metadata.collect::<Map<_, _>>(),
+    })
+}

@@ -1,0 +1,137 @@
+//! `otrace info`, for people.
+
+use std::io::{self, Write};
+
+use otrace_viewer_export::timeline::MetaValue;
+
+use super::{Info, ProcessInfo};
+use crate::terminal::{bytes, counted, duration, printable};
+
+/// Beyond these, only what has something wrong with it is listed. `--json` has everything.
+const MAX_PROCESSES: usize = 16;
+const MAX_THREADS: usize = 32;
+
+pub(crate) fn write_text(info: &Info, out: &mut impl Write) -> io::Result<()> {
+    let (events, size) =
+        (info.total(|process| process.events), info.total(|process| process.bytes));
+    let start = info.processes.iter().map(|process| process.start).min().unwrap_or_default();
+    let end = info.processes.iter().map(|process| process.end).max().unwrap_or_default();
+    writeln!(
+        out,
+        "{} trace: {} from {} in {}, over {}; {} (format {})",
+        if info.is_complete { "Complete" } else { "Incomplete" },
+        counted(events, "event", "events"),
+        counted(info.total(|process| process.threads.len() as u64), "thread", "threads"),
+        counted(info.processes.len() as u64, "process", "processes"),
+        duration(end.since(start)),
+        bytes(size),
+        otrace_format::VERSION,
+    )?;
+    info.warnings.iter().try_for_each(|warning| writeln!(out, "  ! {}", printable(warning)))?;
+
+    let mut unlisted = 0;
+    for (index, process) in info.processes.iter().enumerate() {
+        if index < MAX_PROCESSES || !process.status.warnings.is_empty() {
+            write_process(process, out)?;
+        } else {
+            unlisted += 1;
+        }
+    }
+    if unlisted > 0 {
+        writeln!(
+            out,
+            "\nand {}, all complete; --json lists them",
+            counted(unlisted, "more process", "more processes")
+        )?;
+    }
+    info.processes
+        .first()
+        .map_or(Ok(()), |first| write_metadata(first, info.processes.len() > 1, out))
+}
+
+fn write_process(process: &ProcessInfo, out: &mut impl Write) -> io::Result<()> {
+    let identity = &process.identity;
+    let rank = identity.rank.map(|rank| format!("rank {rank}, ")).unwrap_or_default();
+    let title = format!(
+        "{}: {rank}{}, pid {} on {}",
+        process.path.display(),
+        identity.program,
+        identity.pid,
+        identity.host
+    );
+    writeln!(out, "\n{}", printable(&title))?;
+    write!(
+        out,
+        "  {} over {}",
+        counted(process.events, "event", "events"),
+        duration(process.end.since(process.start))
+    )?;
+    if process.wrapped {
+        write!(out, ", the newest that fit, from {} into the run", duration(process.start.0))?;
+    }
+    if process.tally.stalls > 0 {
+        write!(
+            out,
+            "; {} of {} in all",
+            counted(process.tally.stalls, "stall", "stalls"),
+            duration(process.tally.stalled_ns)
+        )?;
+    }
+    match process.status.warnings.first().is_some_and(|first| first == process.ending.1) {
+        true => writeln!(out)?,
+        false => writeln!(out, "; {}", process.ending.1)?,
+    }
+    process
+        .status
+        .warnings
+        .iter()
+        .try_for_each(|warning| writeln!(out, "  ! {}", printable(warning)))?;
+
+    let threads = process.threads.iter().enumerate();
+    let listed: Vec<_> = threads
+        .filter(|(index, thread)| *index < MAX_THREADS || !thread.inside.is_empty())
+        .collect();
+    let width = listed.iter().map(|(_, thread)| thread.name.len()).max().unwrap_or(0);
+    for (_, thread) in &listed {
+        writeln!(
+            out,
+            "  {:width$}  tid {}  cpus {}",
+            thread.name,
+            thread.tid,
+            printable(&thread.cpus)
+        )?;
+        if !thread.inside.is_empty() {
+            writeln!(out, "    inside: {}", printable(&thread.inside.join(" > ")))?;
+        }
+    }
+    match (process.threads.len() - listed.len()) as u64 {
+        0 => Ok(()),
+        more => writeln!(out, "  and {}", counted(more, "more thread", "more threads")),
+    }
+}
+
+fn write_metadata(
+    process: &ProcessInfo,
+    is_one_of_many: bool,
+    out: &mut impl Write,
+) -> io::Result<()> {
+    let whose =
+        if is_one_of_many { format!(" of {}", process.path.display()) } else { String::new() };
+    writeln!(out, "\nMetadata{}", printable(&whose))?;
+    // The bindings stand above, with the threads.
+    let shown = || process.metadata.iter().filter(|(key, _)| key != "cpu_binding");
+    let width =
+        shown().map(|(key, _)| key.chars().count()).filter(|width| *width <= 32).max().unwrap_or(0);
+    for (key, value) in shown() {
+        let value = match value {
+            MetaValue::Integer(integer) => integer.to_string(),
+            MetaValue::Real(real) => format!("{real:?}"),
+            MetaValue::Text(list) if key == "libraries" => {
+                printable(list).replace(", /", &format!("\n{:1$}/", "", width + 4))
+            }
+            MetaValue::Text(text) => printable(text).into_owned(),
+        };
+        writeln!(out, "  {:width$}  {value}", printable(key))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,99 @@
+//! Gathers events into batches, and keeps each track's time from going back.
+
+use std::sync::Arc;
+
+use otrace_viewer_export::timeline::*;
+
+struct Row {
+    strand: Strand,
+    latest: Nanos,
+}
+
+pub(super) struct Sink {
+    process: Arc<Process>,
+    rows: Vec<Row>,
+    /// The tracks that have events in this batch, or had in the last.
+    active: Vec<TrackId>,
+    /// The events in this batch.
+    pub events: usize,
+    flows: u64,
+    /// The details of the event that is being put together.
+    pub details: Vec<Detail>,
+}
+
+impl Sink {
+    pub fn new(process: Arc<Process>) -> Self {
+        Self {
+            process,
+            rows: Vec::new(),
+            active: Vec::new(),
+            events: 0,
+            flows: 0,
+            details: Vec::new(),
+        }
+    }
+
+    pub fn add_track(&mut self, name: String, kind: TrackKind) -> TrackId {
+        let track = self.process.tracks.add(Track { name, kind });
+        self.rows.push(Row { strand: Strand::new(track), latest: self.process.start });
+        track
+    }
+
+    pub fn new_flow(&mut self) -> FlowId {
+        self.flows += 1;
+        FlowId(self.flows)
+    }
+
+    /// Adds an event, which takes the pending [`details`](Self::details).
+    #[inline(always)]
+    pub fn emit(&mut self, track: TrackId, time: Nanos, phase: Phase, name: NameId) {
+        let Row { strand, latest } = &mut self.rows[track.0 as usize];
+        if strand.events.capacity() == 0 {
+            self.active.push(track);
+        }
+        *latest = time.max(*latest);
+        let count = self.details.len().min(u16::MAX.into());
+        strand.events.push(Event { time: *latest, name, phase, details: count as u16 });
+        if count > 0 {
+            // There are few, so a loop beats a call.
+            self.details[..count].iter().for_each(|detail| strand.details.push(*detail));
+            self.details.clear();
+        }
+        self.events += 1;
+    }
+
+    /// Adds a span with nothing inside it. Its begin takes the pending details.
+    pub fn emit_span(&mut self, track: TrackId, start: Nanos, end: Nanos, name: NameId) {
+        self.emit(track, start, Phase::Begin, name);
+        self.emit(track, end, Phase::End, name);
+    }
+
+    /// Adds `detail` to the track's last event, if that is a begin and is still in hand.
+    pub fn amend_begin(&mut self, track: TrackId, detail: Detail) -> bool {
+        let strand = &mut self.rows[track.0 as usize].strand;
+        let last = strand
+            .events
+            .last_mut()
+            .filter(|last| last.phase == Phase::Begin && last.details < u16::MAX);
+        last.map(|last| (last.details += 1, strand.details.push(detail))).is_some()
+    }
+
+    pub fn take_batch(&mut self, last: bool) -> Batch {
+        let mut strands = Vec::with_capacity(self.active.len());
+        self.active.retain(|track| {
+            let strand = &mut self.rows[track.0 as usize].strand;
+            let (events, details) = (strand.events.len(), strand.details.len());
+            // The next batch is likely to be like this one. A track that fell silent keeps no memory.
+            let room = |length: usize| if last { 0 } else { length + length / 4 };
+            let next = Strand {
+                track: *track,
+                events: Vec::with_capacity(room(events)),
+                details: Vec::with_capacity(room(details)),
+            };
+            strands.extend(Some(std::mem::replace(strand, next)).filter(|_| events > 0));
+            events > 0
+        });
+        self.events = 0;
+        Batch { process: self.process.clone(), strands, last }
+    }
+}
