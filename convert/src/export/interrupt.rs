@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use anyhow::{Result, ensure};
-use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::{flag, low_level};
 
 /// Holds back a signal until it is dropped. The default holds back nothing.
@@ -23,6 +23,8 @@ impl Interrupt {
             flag::register_usize(signal, Arc::clone(&this.signal), signal as usize)?;
             flag::register(signal, Arc::clone(&this.immediate))?;
         }
+        // Caught, the limit on a file's size is an error like a full disk.
+        flag::register(SIGXFSZ, Arc::default())?;
         Ok(this)
     }
 
