@@ -1,5 +1,6 @@
 //! Perfetto's own trace processor reads back what the Perfetto and JSON writers were given.
 
+mod command;
 mod model;
 
 use std::fs;
