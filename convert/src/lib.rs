@@ -4,6 +4,7 @@
 //! tests, and its items may change in any release.
 
 mod cli;
+mod diff;
 mod dump;
 #[doc(hidden)]
 pub mod export;
@@ -18,6 +19,8 @@ pub mod view;
 
 #[doc(hidden)]
 pub mod overview;
+#[doc(hidden)]
+pub mod report;
 mod scale;
 #[doc(hidden)]
 pub mod select;

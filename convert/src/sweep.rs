@@ -18,7 +18,7 @@ const PATIENCE: Duration = Duration::from_millis(500);
 
 /// Feeds each process's batches, in order, to a reader of its own that `start` makes. Processes finish
 /// in any order. `doing` labels the progress bar.
-pub(crate) fn sweep<Reader: FnMut(&Batch)>(
+pub(crate) fn sweep<Reader: FnMut(&Batch) + Send>(
     source: &dyn Source,
     doing: &'static str,
     start: impl Fn() -> Reader + Sync,
@@ -37,12 +37,14 @@ pub(crate) fn sweep<Reader: FnMut(&Batch)>(
     let work = || {
         while let Some(outline) = outlines.get(next.fetch_add(1, Ordering::Relaxed)) {
             let (mut reader, mut shown) = (start(), 0);
-            for batch in source.replay(outline.id, Window::ALL)? {
+            let mut timeline = source.replay(outline.id, Window::ALL)?;
+            let mut ahead = timeline.next();
+            while let Some(batch) = ahead {
                 if failed.load(Ordering::Relaxed) {
                     return Ok(());
                 }
                 let batch = batch?;
-                reader(&batch);
+                ((), ahead) = rayon::join(|| reader(&batch), || timeline.next());
                 let done = (outline.bytes as f64 * progress(&batch)) as u64;
                 let step = done.saturating_sub(shown);
                 shown += step;

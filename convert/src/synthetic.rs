@@ -63,6 +63,20 @@ impl Script {
         self.events.push((on, Nanos(at), phase, name, with.to_vec()));
     }
 
+    /// A span with nothing inside.
+    pub(crate) fn span(
+        &mut self,
+        on: TrackId,
+        at: (u64, u64),
+        role: Role,
+        text: &str,
+        with: &[Detail],
+    ) {
+        let name = self.name(role, text);
+        self.event(on, at.0, Phase::Begin, name, with);
+        self.event(on, at.1, Phase::End, name, &[]);
+    }
+
     pub(crate) fn allocation(&mut self, on: TrackId, at: u64, role: Role, label: &str, bytes: i64) {
         let name = self.name(role, if role == Role::KokkosFree { "free" } else { "allocate" });
         let (space, label) = (self.text(Arg::Space, "Host"), self.text(Arg::Label, label));

@@ -1,11 +1,13 @@
 //! The command line: one module a command.
 
 mod convert;
+mod diff;
 mod dump;
 mod env;
 mod info;
 mod input;
 mod record;
+mod report;
 mod view;
 
 use std::io::Write;
@@ -31,6 +33,10 @@ enum Command {
     Convert(convert::Args),
     /// Open a run in Perfetto, in the browser
     View(view::Args),
+    /// Say where the time and memory went, and what to fix
+    Report(report::Args),
+    /// Show what got slower or faster between two runs
+    Diff(diff::Args),
     /// Say what was recorded, where, and whether it is whole
     Info(info::Args),
     /// Print the raw records as text
@@ -51,6 +57,8 @@ pub fn main() -> ExitCode {
         Command::Env(args) => env::run(args),
         Command::Convert(args) => convert::run(args),
         Command::View(args) => view::run(args),
+        Command::Report(args) => report::run(args),
+        Command::Diff(args) => diff::run(args),
         Command::Info(args) => info::run(args),
         Command::Dump(args) => dump::run(args),
         Command::Header => {

@@ -87,7 +87,7 @@ impl Selection {
 
     /// Says that the options, if there are any, left no event.
     pub(crate) fn warn_of_nothing(&self) {
-        if self.window() != Window::ALL || self.sifts() {
+        if !self.is_all() {
             terminal::say(format_args!(
                 "warning: nothing in the run matches {self}; `otrace report` shows its length, \
                  names and categories"
@@ -149,8 +149,12 @@ pub(crate) fn rewrite(
 /// The entry of `table` for an id, which is made if the id is new.
 #[inline]
 pub(crate) fn entry<T: Default>(table: &mut Vec<T>, id: u32) -> &mut T {
-    if table.len() <= id as usize {
+    #[cold]
+    fn grow<T: Default>(table: &mut Vec<T>, id: u32) {
         table.resize_with(id as usize + 1, T::default);
+    }
+    if table.len() <= id as usize {
+        grow(table, id);
     }
     &mut table[id as usize]
 }

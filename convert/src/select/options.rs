@@ -90,6 +90,17 @@ impl Selection {
         }
     }
 
+    /// Whether no option was given.
+    pub(crate) fn is_all(&self) -> bool {
+        self.window() == Window::ALL && self.0.ranks.is_none() && !self.sifts()
+    }
+
+    /// The same window and ranks, with everything in them.
+    pub(crate) fn unsifted(&self) -> Selection {
+        let Options { from, to, ranks, .. } = self.0.clone();
+        Selection(Options { from, to, ranks, ..Options::default() })
+    }
+
     /// Whether it chooses among the events of the chosen window and ranks.
     pub(crate) fn sifts(&self) -> bool {
         let Options { threads, categories, matching, exclude, .. } = &self.0;
