@@ -1,5 +1,6 @@
 //! After the program: saving what it left in its rings, and saying what was recorded.
 
+use std::io::Write;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
@@ -128,7 +129,8 @@ impl Closing {
     fn why_nothing(&self) -> String {
         let folder = run::folder_of(&self.output);
         let modules = &self.linkage.modules;
-        if let Err(error) = tempfile::tempfile_in(folder) {
+        if let Err(error) = tempfile::tempfile_in(folder).and_then(|mut file| file.write_all(b"?"))
+        {
             format!("cannot write in {}: {}; choose another with -o", shown(folder), error.kind())
         } else if let Some(obstacle) = &self.exports.obstacle {
             obstacle.clone()

@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::path::{self, Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use otrace_format::run::folder_of;
 use otrace_format::units;
 
@@ -51,12 +51,19 @@ pub fn substitute(
 }
 
 fn parse(text: &str) -> Result<Choice, String> {
-    match units::switch(text) {
-        Ok(on) => Ok(if on { Choice::Libomp(None) } else { Choice::Libgomp }),
-        Err(_) => match path::absolute(text) {
-            Ok(file) if file.is_file() => Ok(Choice::Libomp(Some(file))),
-            _ => Err(format!("{text:?} is not on, off or a file")),
-        },
+    if let Ok(on) = units::switch(text) {
+        return Ok(if on { Choice::Libomp(None) } else { Choice::Libgomp });
+    }
+    let file = path::absolute(text).map_err(|error| error.to_string())?;
+    check(&file).map(|()| Choice::Libomp(Some(file)))
+}
+
+/// Refuses a file that cannot take libgomp's place.
+pub fn check(file: &Path) -> Result<(), String> {
+    match Elf::open(file) {
+        Some(elf) if openmp::is_runtime(&elf) => Ok(()),
+        _ if !file.is_file() => Err(format!("there is no file {}", file.display())),
+        _ => Err(format!("{} is neither LLVM's libomp nor Intel's libiomp5", file.display())),
     }
 }
 
@@ -91,15 +98,7 @@ fn find(named: Option<&Path>, linkage: &Linkage, exports: &Exports) -> Result<El
             .chain(conda.as_deref().map(Path::as_os_str))
             .collect(),
     };
-    let found = linkage.locate(&names).filter(openmp::is_runtime);
-    if let Some(file) = named {
-        ensure!(
-            found.is_some(),
-            "{} is neither LLVM's libomp nor Intel's libiomp5",
-            file.display()
-        );
-    }
-    found.context(
+    linkage.locate(&names).filter(openmp::is_runtime).context(
         "libomp was not found; install it (libomp5, libomp or llvm-openmp), load an LLVM module, \
          or give --libomp=PATH",
     )

@@ -1,6 +1,5 @@
 //! The options that `record` and `env` share. Most only become the recorder's variables.
 
-use std::ffi::OsStr;
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -9,7 +8,7 @@ use otrace_format::settings::{self, Events, variable};
 use otrace_format::{run, units};
 
 use super::Exports;
-use super::libomp::Choice;
+use super::libomp::{self, Choice};
 
 /// How to record.
 #[derive(clap::Args)]
@@ -78,7 +77,7 @@ pub struct Options {
     clock: Option<String>,
 
     /// Run GCC's OpenMP on LLVM's libomp, or on this file; libgomp reports no events
-    #[arg(long, value_name = "PATH", value_parser = checked_path(file), help_heading = "Runtimes")]
+    #[arg(long, value_name = "PATH", value_parser = checked_path(libomp::check), help_heading = "Runtimes")]
     #[arg(num_args = 0..=1, require_equals = true, overrides_with = "no_libomp")]
     libomp: Option<Option<PathBuf>>,
 
@@ -173,12 +172,8 @@ fn folder(path: &Path) -> Result<(), String> {
     path.is_dir().then_some(()).ok_or_else(|| format!("there is no folder {}", path.display()))
 }
 
-fn file(path: &Path) -> Result<(), String> {
-    path.is_file().then_some(()).ok_or_else(|| format!("there is no file {}", path.display()))
-}
-
 fn writable_name(path: &Path) -> Result<(), String> {
-    if path.is_dir() || OsStr::as_encoded_bytes(path.as_os_str()).ends_with(b"/") {
+    if path.is_dir() || path.as_os_str().as_encoded_bytes().ends_with(b"/") {
         return Err(format!(
             "it is a folder; name a file, such as {}",
             path.join("run.bin").display()

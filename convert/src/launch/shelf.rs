@@ -107,7 +107,8 @@ fn prepare(shelf: &Path, folder: &Path, separators: Separators) -> io::Result<()
     if separators.split(shelf) {
         return Err(io::Error::other(format!("its path has one of {:?}", separators.0)));
     }
-    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    let mut private = DirBuilder::new();
+    private.recursive(true).mode(0o700).create(shelf)?;
     // Whoever made the folder chooses the code that the program loads.
     if fs::symlink_metadata(shelf)?.uid() != user() {
         return Err(io::Error::other("it belongs to another user"));
@@ -115,7 +116,7 @@ fn prepare(shelf: &Path, folder: &Path, separators: Separators) -> io::Result<()
     if is_noexec(shelf) {
         return Err(io::Error::other("it is mounted noexec"));
     }
-    Ok(())
+    private.create(folder)
 }
 
 fn already_there_is_fine<T>(outcome: io::Result<T>) -> io::Result<()> {
