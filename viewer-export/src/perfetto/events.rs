@@ -199,11 +199,17 @@ const fn tag(field: u32, wire: WireType) -> u64 {
     (field << 3 | wire as u32) as u64
 }
 
-/// Returns the length. Below 2^56 there is no branch on it, since no predictor can guess the length of
-/// the time between two events.
+/// Returns the length. It takes no loop, since no predictor can guess the length of the time between two
+/// events. Short values go a shorter way, because the next store has to wait for the length.
 #[inline(always)]
 fn varint_into(value: u64, room: &mut [u8]) -> usize {
     let room = &mut room[..MAX_VARINT];
+    if value < 1 << 14 {
+        let continued = value >= 0x80;
+        room[0] = value as u8 | u8::from(continued) << 7;
+        room[1] = (value >> 7) as u8;
+        return 1 + usize::from(continued);
+    }
     if value >= 1 << 56 {
         return long_varint_into(value, room);
     }
