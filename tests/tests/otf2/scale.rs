@@ -18,7 +18,13 @@ fn storm(rank: u32, threads: u32, spans: u64, names: u64) -> Sketch {
     for n in 0..spans {
         for &thread in &threads {
             let count = [Detail::Number(Arg::Count, n as i64)];
-            s.span(thread, 10 * n, Role::User, &(n % names).to_string(), &count[..n as usize % 2]);
+            s.span(
+                thread,
+                10 * n,
+                Role::User,
+                &(n % names).to_string(),
+                &count[..usize::from(n % 3 == 0)],
+            );
         }
     }
     s
@@ -44,7 +50,7 @@ fn events_printed(scratch: &Scratch, location: u64) -> Vec<String> {
 
 #[test]
 fn a_location_spans_many_chunks() {
-    let archive = read_back(storm(0, 1, 30_000, 300).batches(7_001));
+    let archive = read_back(storm(0, 1, 30_000, 300).batches(701));
     let spans = archive.spans().map(|span| (span.start, span.end, span.name.clone()));
     assert!(spans.eq((0..30_000).map(|n| (10 * n, 10 * n + 1, (n % 300).to_string()))));
 }
@@ -70,12 +76,12 @@ fn one_event_can_have_more_arrows_than_a_chunk_holds() {
 }
 
 #[test]
-fn chunks_that_are_written_in_parts_are_whole() {
-    // Together the threads hold more than the writer buffers.
+fn events_that_are_written_early_to_save_memory_are_kept() {
+    // Together the threads hold more than the writer buffers, and only some have their file open.
     let scratch = Scratch::new();
-    write(&scratch.join("run.otf2"), storm(0, 100, 11_000, 3).batches(60_000)).unwrap();
-    for location in [0, 99 << 32] {
-        assert_eq!(events_printed(&scratch, location).len(), 22_000);
+    write(&scratch.join("run.otf2"), storm(0, 500, 1_500, 3).batches(60_000)).unwrap();
+    for location in [0, 499 << 32] {
+        assert_eq!(events_printed(&scratch, location).len(), 3_000);
     }
 }
 

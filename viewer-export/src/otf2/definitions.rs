@@ -14,7 +14,7 @@ use super::record::Field::{Byte, List, Ref, Wide};
 use super::record::{Definition, UNDEFINED, paradigm, value};
 use super::system::System;
 use super::table::Table;
-use super::{events, roles};
+use super::{events, output, roles};
 use crate::timeline::{Category, Name, ProcessId};
 
 const GROUP_OF_REGIONS: u8 = 2;
@@ -88,7 +88,7 @@ impl Definitions {
     }
 
     pub fn attribute(&mut self, local: u32) -> u32 {
-        let (name, kind) = events::attribute(local);
+        let (name, kind) = output::attribute(local);
         let fields = [self.table.text(name), Byte(kind), self.table.text("")];
         self.table.intern(Definition::Attribute, &fields)
     }

@@ -9,7 +9,7 @@ use foldhash::HashSet;
 
 use super::archive::Archive;
 use super::chunks::{self, END, EVENT_CHUNK, HEADER};
-use super::events::EncodedStrand;
+use super::output::{Cut, EncodedStrand};
 use super::record::Field::{Byte, Ref};
 use super::record::{self, Mapping};
 use crate::timeline::{ProcessId, TrackId};
@@ -17,6 +17,9 @@ use crate::timeline::{ProcessId, TrackId};
 /// The kind of a mapping table's record, and its form as a list of pairs.
 const MAPPING_TABLE: u8 = 5;
 const SPARSE: u8 = 1;
+
+/// Less than this is collected before it is written. More is written from where it is.
+const WORTH_WRITING: usize = 48 << 10;
 
 /// A location's id. As in Score-P's traces, the process is its low half.
 pub fn id(process: ProcessId, track: TrackId) -> u64 {
@@ -26,13 +29,13 @@ pub fn id(process: ProcessId, track: TrackId) -> u64 {
 pub struct Location {
     path: PathBuf,
     file: Option<File>,
-    /// The whole chunks that are written, and the events in them.
-    chunks: u64,
-    earlier_events: u64,
-    /// Of the current chunk: its events, the bytes that are written, and those that follow them.
-    events: u64,
-    written: usize,
+    /// The length of the file, and the bytes that are to follow.
+    written: u64,
     pending: Vec<u8>,
+    /// Where the current chunk starts, and the events before it and in it.
+    chunk: u64,
+    earlier_events: u64,
+    events: u64,
     uses: HashSet<(Mapping, u32)>,
 }
 
@@ -41,11 +44,11 @@ impl Location {
         Self {
             path: archive.events(id(process, track)),
             file: None,
-            chunks: 0,
+            written: 0,
+            pending: vec![0; HEADER],
+            chunk: 0,
             earlier_events: 0,
             events: 0,
-            written: 0,
-            pending: Vec::new(),
             uses: HashSet::default(),
         }
     }
@@ -79,18 +82,17 @@ impl Location {
         self.uses.extend(strand.uses);
         let mut cuts = &strand.cuts[..];
         while let [from, later @ ..] = cuts {
-            self.leave_room_for_header();
-            let filled = self.written + self.pending.len();
-            let runs = later
-                .partition_point(|to| chunks::fits(filled + to.bytes - from.bytes, EVENT_CHUNK));
+            let filled = (self.length() - self.chunk) as usize;
+            let fits = |to: &Cut| chunks::fits(filled + to.bytes - from.bytes, EVENT_CHUNK);
+            let runs = later.partition_point(fits);
             let to = cuts[runs];
-            self.pending.extend_from_slice(&bytes[from.bytes..to.bytes]);
+            self.put(&bytes[from.bytes..to.bytes])?;
             self.events += to.events - from.events;
             if runs == later.len() {
                 break;
             }
-            self.pending.resize(EVENT_CHUNK - self.written, 0);
             self.end_chunk()?;
+            self.pending.resize((self.chunk - self.written) as usize + HEADER, 0);
             cuts = &cuts[runs..];
         }
         Ok(())
@@ -98,18 +100,16 @@ impl Location {
 
     /// Writes what it holds, and frees the memory.
     pub fn spill(&mut self) -> io::Result<()> {
-        if !self.pending.is_empty() {
-            self.write(None)?;
-        }
+        self.write(&[])?;
         self.pending = Vec::new();
         Ok(())
     }
 
     /// Completes both files. Returns the number of events, and the length of the tables.
     pub fn finish(mut self, mapped: &[(Mapping, u32, u32)]) -> io::Result<(u64, usize)> {
-        self.leave_room_for_header();
-        self.pending.extend(END);
         self.end_chunk()?;
+        self.pending.extend(END);
+        self.write(&[])?;
 
         let mut tables = Vec::new();
         for pairs in mapped.chunk_by(|a, b| a.0 == b.0) {
@@ -129,36 +129,49 @@ impl Location {
         Ok((self.earlier_events, tables.len()))
     }
 
-    fn leave_room_for_header(&mut self) {
-        if self.written == 0 && self.pending.is_empty() {
-            self.pending.resize(HEADER, 0);
-        }
+    fn length(&self) -> u64 {
+        self.written + self.pending.len() as u64
     }
 
+    fn put(&mut self, bytes: &[u8]) -> io::Result<()> {
+        if self.pending.len() + bytes.len() >= WORTH_WRITING {
+            return self.write(bytes);
+        }
+        self.pending.extend_from_slice(bytes);
+        Ok(())
+    }
+
+    /// Fills in the current chunk's header, now that its last event is known.
     fn end_chunk(&mut self) -> io::Result<()> {
         let header = chunks::header(self.earlier_events, self.events);
-        if self.written == 0 {
-            self.pending[..HEADER].copy_from_slice(&header);
+        match self.chunk.checked_sub(self.written) {
+            Some(at) => self.pending[at as usize..][..HEADER].copy_from_slice(&header),
+            None => self.with_file(|file| file.write_all_at(&header, self.chunk))?,
         }
-        self.write((self.written > 0).then_some(&header))?;
-        self.chunks += 1;
-        self.earlier_events += self.events;
-        (self.events, self.written) = (0, 0);
+        self.chunk += EVENT_CHUNK as u64;
+        self.earlier_events += std::mem::take(&mut self.events);
         Ok(())
     }
 
-    /// Writes the pending bytes, and the header of a chunk whose start was written before.
-    fn write(&mut self, header: Option<&[u8]>) -> io::Result<()> {
-        let file = match &self.file {
-            Some(file) => file,
-            None => &self.open()?,
-        };
-        let chunk = self.chunks * EVENT_CHUNK as u64;
-        file.write_all_at(header.unwrap_or_default(), chunk)?;
-        file.write_all_at(&self.pending, chunk + self.written as u64)?;
-        self.written += self.pending.len();
+    /// Writes the pending bytes, and then `more`.
+    fn write(&mut self, more: &[u8]) -> io::Result<()> {
+        let length = self.length() + more.len() as u64;
+        if length > self.written {
+            self.with_file(|file| {
+                file.write_all_at(&self.pending, self.written)?;
+                file.write_all_at(more, self.length())
+            })?;
+        }
+        self.written = length;
         self.pending.clear();
         Ok(())
+    }
+
+    fn with_file(&self, write: impl FnOnce(&File) -> io::Result<()>) -> io::Result<()> {
+        match &self.file {
+            Some(file) => write(file),
+            None => write(&self.open()?),
+        }
     }
 
     fn open(&self) -> io::Result<File> {

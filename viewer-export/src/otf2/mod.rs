@@ -15,6 +15,7 @@ mod chunks;
 mod definitions;
 mod events;
 mod location;
+mod output;
 mod process;
 mod record;
 mod roles;
@@ -34,8 +35,8 @@ use crate::timeline::{Batch, Process, ProcessId, TrackId};
 use crate::{Job, Writer};
 use archive::Archive;
 use definitions::Definitions;
-use events::Encoded;
 use location::Location;
+use output::{EncodedStrand, Output};
 use stack::Stack;
 use teams::Teams;
 
@@ -52,6 +53,7 @@ pub struct Otf2Writer {
     locations: HashMap<ProcessId, BTreeMap<TrackId, Location>>,
     buffered: usize,
     open: usize,
+    spare: Vec<Output>,
     definitions: Definitions,
 }
 
@@ -65,7 +67,8 @@ struct Planned {
 /// A batch, encoded for an [`Otf2Writer`].
 pub struct Otf2Piece {
     process: Arc<Process>,
-    encoded: Encoded,
+    strands: Vec<EncodedStrand>,
+    out: Output,
     /// With the last batch, all of the process's teams.
     teams: Option<Teams>,
 }
@@ -81,6 +84,7 @@ impl Otf2Writer {
             locations: HashMap::default(),
             buffered: 0,
             open: 0,
+            spare: Vec::new(),
             definitions: Definitions::default(),
         })
     }
@@ -110,28 +114,34 @@ impl Writer for Otf2Writer {
         });
         let stacks = stacks.collect();
         let ended = if batch.last { self.planned.remove(&batch.process.id) } else { None };
+        let mut out = self.spare.pop().unwrap_or_default();
         Box::new(move || Otf2Piece {
-            encoded: events::encode(&batch, stacks, &assigned),
+            strands: events::encode(&batch, stacks, &assigned, &mut out),
+            out,
             process: batch.process,
             teams: ended.map(|planned| planned.teams),
         })
     }
 
     fn append(&mut self, piece: Otf2Piece) -> io::Result<()> {
-        let Otf2Piece { process, encoded, teams } = piece;
+        let Otf2Piece { process, strands, mut out, teams } = piece;
         let locations = self.locations.entry(process.id).or_default();
-        for strand in encoded.strands {
-            let location = locations
-                .entry(strand.track)
-                .or_insert_with(|| Location::new(&self.archive, process.id, strand.track));
+        for strand in strands {
+            let location = locations.entry(strand.track).or_insert_with(|| {
+                let location = Location::new(&self.archive, process.id, strand.track);
+                self.buffered += location.buffered();
+                location
+            });
             if self.open < MAX_OPEN && location.keep_open()? {
                 self.open += 1;
             }
             self.buffered -= location.buffered();
             self.definitions.system.cover(strand.times);
-            location.append(strand, &encoded.bytes)?;
+            location.append(strand, out.bytes())?;
             self.buffered += location.buffered();
         }
+        out.clear();
+        self.spare.push(out);
         if let Some(teams) = teams {
             let locations = self.locations.remove(&process.id).unwrap_or_default();
             self.buffered -= locations.values().map(Location::buffered).sum::<usize>();

@@ -9,6 +9,7 @@ use super::archive::Archive;
 use super::definitions::{Counter, Definitions};
 use super::events;
 use super::location::{self, Location};
+use super::output::Output;
 use super::record::{Field, Mapping, value};
 use super::system::{Kind, Property, Row};
 use super::teams::{ALONE, Teams};
@@ -49,9 +50,10 @@ pub fn conclude(
         let events = match counts.get(&track) {
             Some(&events) => events,
             None => {
-                let (strand, bytes) = events::placeholder(track, process.start);
+                let mut out = Output::default();
+                let strand = events::placeholder(track, process.start, &mut out);
                 let mut location = Location::new(archive, process.id, track);
-                location.append(strand, &bytes)?;
+                location.append(strand, out.bytes())?;
                 location.finish(&[])?.0
             }
         };

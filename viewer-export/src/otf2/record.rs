@@ -99,19 +99,46 @@ pub enum Field<'a> {
     List(&'a [u64]),
 }
 
-#[inline]
-pub fn integer(out: &mut Vec<u8>, number: u64) {
-    let count = (71 - number.leading_zeros() as usize) / 8;
-    let mut bytes = [count as u8; 9];
-    bytes[1..].copy_from_slice(&number.to_le_bytes());
-    // Copying a fixed length is several times faster than copying the right one.
-    let end = out.len() + 1 + count;
-    out.extend_from_slice(&bytes);
-    out.truncate(end);
+/// The room that an integer needs.
+pub const INTEGER: usize = 9;
+
+/// The room that a record of 255 bytes or more needs for its length.
+pub const LONG_LENGTH: usize = 8;
+
+/// How many bytes of a number are stored. Zero needs none, but one saves a branch.
+#[inline(always)]
+pub fn significant(number: u64) -> usize {
+    (number | 1).ilog2() as usize / 8 + 1
 }
 
+/// Writes all of [`INTEGER`] bytes, and says how many of them count.
 #[inline(always)]
+pub fn put_integer(room: &mut [u8], number: u64) -> usize {
+    let (room, count) = (&mut room[..INTEGER], significant(number));
+    room[0] = count as u8;
+    room[1..].copy_from_slice(&number.to_le_bytes());
+    1 + count
+}
+
+/// Makes a record of the fields in `room[2..end]`, and says where it ends.
+#[inline(always)]
+pub fn seal(room: &mut [u8], kind: u8, end: usize) -> usize {
+    let length = end - 2;
+    room[..2].copy_from_slice(&[kind, length.min(255) as u8]);
+    if length < 255 {
+        return end;
+    }
+    room.copy_within(2..end, 2 + LONG_LENGTH);
+    room[2..2 + LONG_LENGTH].copy_from_slice(&(length as u64).to_le_bytes());
+    end + LONG_LENGTH
+}
+
 pub fn fields(out: &mut Vec<u8>, fields: &[Field]) {
+    let integer = |out: &mut Vec<u8>, number| {
+        let mut room = [0; INTEGER];
+        let length = put_integer(&mut room, number);
+        out.extend_from_slice(&room[..length]);
+    };
     for field in fields {
         match *field {
             Field::Byte(byte) => out.push(byte),
@@ -127,18 +154,12 @@ pub fn fields(out: &mut Vec<u8>, fields: &[Field]) {
 }
 
 /// Appends a record whose fields `body` writes.
-#[inline(always)]
 pub fn record(out: &mut Vec<u8>, kind: u8, body: impl FnOnce(&mut Vec<u8>)) {
-    out.extend_from_slice(&[kind, u8::MAX]);
     let start = out.len();
+    out.extend([0; 2]);
     body(out);
-    match out.len() - start {
-        length @ ..255 => out[start - 1] = length as u8,
-        length => insert_length(out, start, length),
-    }
-}
-
-#[cold]
-fn insert_length(out: &mut Vec<u8>, start: usize, length: usize) {
-    out.splice(start..start, (length as u64).to_le_bytes());
+    let end = out.len() - start;
+    out.extend([0; LONG_LENGTH]);
+    let end = seal(&mut out[start..], kind, end);
+    out.truncate(start + end);
 }

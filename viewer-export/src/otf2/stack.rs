@@ -20,13 +20,13 @@ pub enum Construct {
     Team { comm: u32 },
     Task(TaskName),
     Hold { lock: u32, order: u32 },
-    Transfer { device: u32, to_device: bool, bytes: u64, id: u64 },
+    Transfer { device: u32, to_device: bool, bytes: u64 },
 }
 
 #[derive(Clone, Copy)]
 struct Frame {
-    /// The stack's depth inside this span.
-    depth: isize,
+    /// How many plain spans lie between this one and the frame below.
+    below: usize,
     construct: Construct,
     running: TaskName,
     team_size: u32,
@@ -34,7 +34,7 @@ struct Frame {
 
 #[derive(Clone, Default)]
 pub struct Stack {
-    depth: isize,
+    plain: usize,
     frames: Vec<Frame>,
 }
 
@@ -55,18 +55,13 @@ impl Stack {
         self.frames.last().map_or(1, |frame| frame.team_size)
     }
 
-    /// Opens or closes a span that has no details, unless that would end a construct.
+    /// How many spans are open inside the innermost construct, or inside none.
     #[inline]
-    pub fn step(&mut self, phase: Phase) -> bool {
-        let change = isize::from(phase == Phase::Begin) - isize::from(phase == Phase::End);
-        let floor = self.frames.last().map_or(isize::MIN, |frame| frame.depth);
-        let plain = (change != 0) & (self.depth + change >= floor);
-        if plain {
-            self.depth += change;
-        }
-        plain
+    pub fn plain(&mut self) -> &mut usize {
+        &mut self.plain
     }
 
+    #[inline(always)]
     pub fn open(
         &mut self,
         event: &Event,
@@ -74,7 +69,7 @@ impl Stack {
         process: &Process,
         assigned: &Assigned,
     ) -> Option<Construct> {
-        self.depth += 1;
+        self.plain += 1;
         let (mut running, mut team_size) = (self.running(), self.team_size());
         let role = || process.names[event.name].role;
         let construct = details.iter().find_map(|detail| match *detail {
@@ -90,16 +85,23 @@ impl Stack {
                 Some(Construct::Task(running))
             }
             Detail::Lock { id, order } => Some(Construct::Hold { lock: id, order }),
-            Detail::Number(Arg::Bytes, bytes) => transfer(role(), bytes, event, details),
+            Detail::Number(Arg::Bytes, bytes) => transfer(role(), bytes, details),
             _ => None,
         })?;
-        self.frames.push(Frame { depth: self.depth, construct, running, team_size });
+        let below = std::mem::take(&mut self.plain) - 1;
+        self.frames.push(Frame { below, construct, running, team_size });
         Some(construct)
     }
 
+    #[inline(always)]
     pub fn close(&mut self) -> Option<Construct> {
-        self.depth -= 1;
-        self.frames.pop_if(|frame| frame.depth > self.depth).map(|frame| frame.construct)
+        if self.plain > 0 {
+            self.plain -= 1;
+            return None;
+        }
+        let frame = self.frames.pop()?;
+        self.plain = frame.below;
+        Some(frame.construct)
     }
 
     /// Moves to the end of `strand`. This is the writer's one serial pass over the events. It goes
@@ -126,7 +128,7 @@ impl Stack {
     }
 }
 
-fn transfer(role: Role, bytes: i64, event: &Event, details: &[Detail]) -> Option<Construct> {
+fn transfer(role: Role, bytes: i64, details: &[Detail]) -> Option<Construct> {
     let (to_device, side) = match role {
         Role::DataToDevice => (true, Arg::DestDevice),
         Role::DataFromDevice => (false, Arg::SrcDevice),
@@ -137,5 +139,5 @@ fn transfer(role: Role, bytes: i64, event: &Event, details: &[Detail]) -> Option
         _ => None,
     })?;
     let bytes = bytes.try_into().ok()?;
-    Some(Construct::Transfer { device: device.into(), to_device, bytes, id: event.time.0 })
+    Some(Construct::Transfer { device: device.into(), to_device, bytes })
 }

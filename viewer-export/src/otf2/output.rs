@@ -1,0 +1,248 @@
+//! The bytes of a batch's events.
+//!
+//! ```text
+//! [5, u64 time]  [attribute list]  event       the time holds until the next one
+//! ```
+//!
+//! Where a strand will fall in its file is not known yet, so it is made of short runs, each of which
+//! starts with a time and so may start a chunk.
+//!
+//! Everything is stored at its greatest length and then cut, which is several times faster than storing
+//! the right length.
+
+use super::record::{self, INTEGER, Mapping, event, put_integer, value};
+use crate::stream::Buffer;
+use crate::timeline::{Arg, Detail, Event, Nanos, Phase, TrackId};
+
+/// The length at which a run ends. On average half of it is wasted in each chunk.
+const RUN: usize = 2048;
+
+/// The room that a time needs, and an Enter or Leave.
+const TIME: usize = 9;
+const REGION: usize = 8;
+
+/// The attribute that tells a mark from a span of no length. The others are the timeline's arguments.
+const INSTANT: usize = Arg::ALL.len();
+
+/// An attribute's id in events is its argument and its place here.
+const TYPES: [u8; 5] = [value::INT64, value::UINT64, value::STRING, value::DOUBLE, value::UINT8];
+
+const _: () = assert!((INSTANT + 1) * TYPES.len() <= 256, "an id is one byte");
+
+/// The name and type of the attribute that has this id in events.
+pub fn attribute(id: u32) -> (&'static str, u8) {
+    let arg = Arg::ALL.get(id as usize / TYPES.len());
+    (arg.map_or("instant", |arg| arg.as_str()), TYPES[id as usize % TYPES.len()])
+}
+
+pub struct EncodedStrand {
+    pub track: TrackId,
+    pub times: [Nanos; 2],
+    /// The start of each run, and then the end of the last.
+    pub cuts: Vec<Cut>,
+    /// The ids in its events.
+    pub uses: Vec<(Mapping, u32)>,
+}
+
+/// A place in the output, as the bytes and the events before it.
+#[derive(Clone, Copy)]
+pub struct Cut {
+    pub bytes: usize,
+    pub events: u64,
+}
+
+/// It is used again for batch after batch, since faulting in fresh pages costs more than filling them.
+#[derive(Default)]
+pub struct Output {
+    buffer: Buffer,
+    events: u64,
+    time: Nanos,
+    run_end: usize,
+    cuts: Vec<Cut>,
+    uses: Vec<(Mapping, u32)>,
+    /// For each mapping, whether each id is in `uses`.
+    used: [Vec<bool>; Mapping::Window as usize + 1],
+}
+
+impl Output {
+    pub fn bytes(&self) -> &[u8] {
+        self.buffer.bytes()
+    }
+
+    pub fn clear(&mut self) {
+        self.buffer.clear();
+    }
+
+    /// Takes all that was written since the last strand.
+    pub fn end_strand(&mut self, track: TrackId, times: [Nanos; 2]) -> EncodedStrand {
+        self.cut();
+        self.run_end = 0;
+        for &(mapping, id) in &self.uses {
+            self.used[mapping as usize][id as usize] = false;
+        }
+        let (cuts, uses) = (std::mem::take(&mut self.cuts), std::mem::take(&mut self.uses));
+        EncodedStrand { track, times, cuts, uses }
+    }
+
+    fn cut(&mut self) {
+        self.cuts.push(Cut { bytes: self.buffer.len(), events: self.events });
+        self.run_end = self.buffer.len() + RUN;
+    }
+
+    /// Sets the time of what follows. Only here can a run end.
+    #[inline(always)]
+    pub fn at(&mut self, time: Nanos) {
+        if self.buffer.len() >= self.run_end {
+            self.cut();
+        } else if time == self.time {
+            return;
+        }
+        self.time = time;
+        put_time(self.buffer.room(TIME), time);
+        self.buffer.keep(TIME);
+    }
+
+    /// Writes the begins and ends at the start of `events` that need only an Enter or a Leave, and says
+    /// how many. `open` counts the spans that such an end can close.
+    #[inline(always)]
+    pub fn plain(&mut self, events: &[Event], open: &mut usize) -> usize {
+        let left = self.run_end.saturating_sub(self.buffer.len());
+        let room = self.buffer.room(left + TIME + REGION);
+        let used = &self.used[Mapping::Region as usize][..];
+        let (mut at, mut time, mut count) = (0, self.time, 0);
+        for event in events {
+            let ends = event.phase == Phase::End;
+            let is_span = ends | (event.phase == Phase::Begin);
+            if (event.details != 0) | !is_span | (*open < usize::from(ends)) | (at >= left)
+                || used.get(event.name.0 as usize) != Some(&true)
+            {
+                break;
+            }
+            *open = *open + 1 - 2 * usize::from(ends);
+            let room = &mut room[at..at + TIME + REGION];
+            put_time(room, event.time);
+            let timed = if event.time == time { 0 } else { TIME };
+            at += timed + put_region(&mut room[timed..], event::ENTER + u8::from(ends), event);
+            (time, count) = (event.time, count + 1);
+        }
+        self.buffer.keep(at);
+        self.time = time;
+        self.events += count as u64;
+        count
+    }
+
+    /// An Enter or a Leave.
+    #[inline(always)]
+    pub fn region(&mut self, kind: u8, event: &Event) {
+        self.uses(Mapping::Region, event.name.0);
+        let length = put_region(self.buffer.room(REGION), kind, event);
+        self.buffer.keep(length);
+        self.events += 1;
+    }
+
+    /// Any other event, whose fields are some bytes and then some integers.
+    #[inline(always)]
+    pub fn record<const B: usize, const N: usize>(
+        &mut self,
+        kind: u8,
+        bytes: [u8; B],
+        integers: [u64; N],
+    ) {
+        let room = self.buffer.room(2 + B + N * INTEGER);
+        room[2..2 + B].copy_from_slice(&bytes);
+        let end = integers.into_iter().fold(2 + B, |at, n| at + put_integer(&mut room[at..], n));
+        room[..2].copy_from_slice(&[kind, (end - 2) as u8]);
+        self.buffer.keep(end);
+        self.events += 1;
+    }
+
+    /// The arguments of the next event. Readers refuse a list that has one twice, so the first counts.
+    #[inline(always)]
+    pub fn attributes(&mut self, details: &[Detail], instant: bool) {
+        if instant || details.iter().any(|detail| argument(detail).is_some()) {
+            self.attribute_list(details, instant);
+        }
+    }
+
+    fn attribute_list(&mut self, details: &[Detail], instant: bool) {
+        const EACH: usize = 3 + INTEGER;
+        let room = self.buffer.room(4 + (INSTANT + 1) * EACH + record::LONG_LENGTH);
+        let (mut end, mut listed, mut count) = (4, 0_u64, 0);
+        let mut put = |(arg, index, bits): (usize, usize, u64)| {
+            if listed & 1 << arg != 0 {
+                return;
+            }
+            (listed, count) = (listed | 1 << arg, count + 1);
+            let (id, kind) = (arg * TYPES.len() + index, TYPES[index]);
+            note(&mut self.used, &mut self.uses, Mapping::Attribute, id as u32);
+            if kind == value::STRING {
+                note(&mut self.used, &mut self.uses, Mapping::String, bits as u32);
+            }
+            let (head, tail) = room[end..end + EACH].split_at_mut(3);
+            head.copy_from_slice(&[1, id as u8, kind]);
+            end += 3 + match kind {
+                value::UINT8 | value::DOUBLE => {
+                    tail[..8].copy_from_slice(&bits.to_le_bytes());
+                    if kind == value::UINT8 { 1 } else { 8 }
+                }
+                _ => put_integer(tail, bits),
+            };
+        };
+        let mark = instant.then_some((INSTANT, 4, 1));
+        for attribute in details.iter().filter_map(argument).chain(mark) {
+            put(attribute);
+        }
+        room[2..4].copy_from_slice(&[1, count]);
+        let end = record::seal(room, event::ATTRIBUTES, end);
+        self.buffer.keep(end);
+    }
+
+    /// Notes that an event has an id that needs mapping.
+    #[inline(always)]
+    pub fn uses(&mut self, mapping: Mapping, id: u32) {
+        note(&mut self.used, &mut self.uses, mapping, id);
+    }
+}
+
+#[inline(always)]
+fn note(used: &mut [Vec<bool>], uses: &mut Vec<(Mapping, u32)>, mapping: Mapping, id: u32) {
+    #[cold]
+    fn first(used: &mut Vec<bool>, uses: &mut Vec<(Mapping, u32)>, mapping: Mapping, id: u32) {
+        used.resize(used.len().max(id as usize + 1), false);
+        used[id as usize] = true;
+        uses.push((mapping, id));
+    }
+    let used = &mut used[mapping as usize];
+    if used.get(id as usize) != Some(&true) {
+        first(used, uses, mapping, id);
+    }
+}
+
+/// Which argument a detail is, its place in [`TYPES`], and its bits.
+#[inline(always)]
+fn argument(detail: &Detail) -> Option<(usize, usize, u64)> {
+    match *detail {
+        Detail::Number(arg, number) => Some((arg as usize, 0, number as u64)),
+        Detail::Address(arg, address) => Some((arg as usize, 1, address)),
+        Detail::Text(arg, text) => Some((arg as usize, 2, text.0.into())),
+        Detail::Real(arg, real) => Some((arg as usize, 3, real.to_bits())),
+        Detail::Flag(arg) => Some((arg as usize, 4, 1)),
+        _ => None,
+    }
+}
+
+#[inline(always)]
+fn put_time(room: &mut [u8], time: Nanos) {
+    room[0] = event::TIMESTAMP;
+    room[1..TIME].copy_from_slice(&time.0.to_le_bytes());
+}
+
+/// Alone among events, these two have no length.
+#[inline(always)]
+fn put_region(room: &mut [u8], kind: u8, event: &Event) -> usize {
+    let id = u64::from(event.name.0);
+    let count = record::significant(id);
+    room[..REGION]
+        .copy_from_slice(&(u64::from(kind) | (count as u64) << 8 | id << 16).to_le_bytes());
+    2 + count
+}
