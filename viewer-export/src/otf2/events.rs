@@ -52,17 +52,13 @@ impl Encoder<'_> {
             match event.phase {
                 Phase::Begin => self.begin(event, details, &mut stack),
                 Phase::End => self.end(event, details, &mut stack),
-                Phase::Instant => self.instant(event, details, &stack),
-                Phase::Counter => self.counter(details),
+                _ => self.moment(event, details, &stack),
             }
-            let mut open = *stack.plain();
-            if open > 0
-                || events
-                    .first()
-                    .is_some_and(|next| next.phase == Phase::Begin && next.details == 0)
-            {
-                events = &events[self.out.plain(events, &mut open)..];
-                *stack.plain() = open;
+            let open = stack.plain();
+            let is_plain =
+                |next: &Event| next.details == 0 && (*open > 0 || next.phase == Phase::Begin);
+            if events.first().is_some_and(is_plain) {
+                events = &events[self.out.plain(events, open)..];
             }
         }
         Some(self.out.end_strand(strand.track, times))
@@ -115,6 +111,14 @@ impl Encoder<'_> {
                 self.task(event::TASK_SWITCH, stack.running());
             }
             _ => {}
+        }
+    }
+
+    #[inline(never)]
+    fn moment(&mut self, event: &Event, details: &[Detail], stack: &Stack) {
+        match event.phase {
+            Phase::Counter => self.counter(details),
+            _ => self.instant(event, details, stack),
         }
     }
 

@@ -103,9 +103,10 @@ impl Output {
     }
 
     /// Writes the begins and ends at the start of `events` that need only an Enter or a Leave, and says
-    /// how many. `open` counts the spans that such an end can close.
-    #[inline(always)]
-    pub fn plain(&mut self, events: &[Event], open: &mut usize) -> usize {
+    /// how many. `spans` counts the open ones that such an end can close.
+    #[inline(never)]
+    pub fn plain(&mut self, events: &[Event], spans: &mut usize) -> usize {
+        let mut open = *spans;
         let left = self.run_end.saturating_sub(self.buffer.len());
         let room = self.buffer.room(left + TIME + REGION);
         let used = &self.used[Mapping::Region as usize][..];
@@ -113,12 +114,12 @@ impl Output {
         for event in events {
             let ends = event.phase == Phase::End;
             let is_span = ends | (event.phase == Phase::Begin);
-            if (event.details != 0) | !is_span | (*open < usize::from(ends)) | (at >= left)
+            if (event.details != 0) | !is_span | (open < usize::from(ends)) | (at >= left)
                 || used.get(event.name.0 as usize) != Some(&true)
             {
                 break;
             }
-            *open = *open + 1 - 2 * usize::from(ends);
+            open = open + 1 - 2 * usize::from(ends);
             let room = &mut room[at..at + TIME + REGION];
             put_time(room, event.time);
             let timed = if event.time == time { 0 } else { TIME };
@@ -126,7 +127,7 @@ impl Output {
             (time, count) = (event.time, count + 1);
         }
         self.buffer.keep(at);
-        self.time = time;
+        (self.time, *spans) = (time, open);
         self.events += count as u64;
         count
     }
@@ -159,7 +160,7 @@ impl Output {
     /// The arguments of the next event. Readers refuse a list that has one twice, so the first counts.
     #[inline(always)]
     pub fn attributes(&mut self, details: &[Detail], instant: bool) {
-        if instant || details.iter().any(|detail| argument(detail).is_some()) {
+        if instant || details.iter().any(is_argument) {
             self.attribute_list(details, instant);
         }
     }
@@ -168,30 +169,37 @@ impl Output {
         const EACH: usize = 3 + INTEGER;
         let room = self.buffer.room(4 + (INSTANT + 1) * EACH + record::LONG_LENGTH);
         let (mut end, mut listed, mut count) = (4, 0_u64, 0);
-        let mut put = |(arg, index, bits): (usize, usize, u64)| {
-            if listed & 1 << arg != 0 {
-                return;
-            }
-            (listed, count) = (listed | 1 << arg, count + 1);
-            let (id, kind) = (arg * TYPES.len() + index, TYPES[index]);
-            note(&mut self.used, &mut self.uses, Mapping::Attribute, id as u32);
-            if kind == value::STRING {
-                note(&mut self.used, &mut self.uses, Mapping::String, bits as u32);
-            }
-            let (head, tail) = room[end..end + EACH].split_at_mut(3);
-            head.copy_from_slice(&[1, id as u8, kind]);
-            end += 3 + match kind {
-                value::UINT8 | value::DOUBLE => {
-                    tail[..8].copy_from_slice(&bits.to_le_bytes());
-                    if kind == value::UINT8 { 1 } else { 8 }
+        let (used, uses) = (&mut self.used, &mut self.uses);
+        // A macro, so that each type gets code of its own with no further branch on the type.
+        macro_rules! put {
+            ($arg:expr, $index:literal, $bits:expr) => {
+                if listed & 1 << $arg as usize == 0 {
+                    (listed, count) = (listed | 1 << $arg as usize, count + 1);
+                    let id = $arg as usize * TYPES.len() + $index;
+                    note(used, uses, Mapping::Attribute, id as u32);
+                    let room = &mut room[end..end + EACH];
+                    room[..3].copy_from_slice(&[1, id as u8, TYPES[$index]]);
+                    end += 3 + put_value(&mut room[3..], TYPES[$index], $bits);
                 }
-                _ => put_integer(tail, bits),
             };
-        };
-        let mark = instant.then_some((INSTANT, 4, 1));
-        for attribute in details.iter().filter_map(argument).chain(mark) {
-            put(attribute);
         }
+        for detail in details {
+            match *detail {
+                Detail::Number(arg, number) => put!(arg, 0, number as u64),
+                Detail::Address(arg, address) => put!(arg, 1, address),
+                Detail::Text(arg, text) => {
+                    note(used, uses, Mapping::String, text.0);
+                    put!(arg, 2, text.0.into());
+                }
+                Detail::Real(arg, real) => put!(arg, 3, real.to_bits()),
+                Detail::Flag(arg) => put!(arg, 4, 1),
+                _ => {}
+            }
+        }
+        if instant {
+            put!(INSTANT, 4, 1);
+        }
+        debug_assert_eq!(listed.count_ones(), u32::from(count));
         room[2..4].copy_from_slice(&[1, count]);
         let end = record::seal(room, event::ATTRIBUTES, end);
         self.buffer.keep(end);
@@ -218,17 +226,19 @@ fn note(used: &mut [Vec<bool>], uses: &mut Vec<(Mapping, u32)>, mapping: Mapping
     }
 }
 
-/// Which argument a detail is, its place in [`TYPES`], and its bits.
 #[inline(always)]
-fn argument(detail: &Detail) -> Option<(usize, usize, u64)> {
-    match *detail {
-        Detail::Number(arg, number) => Some((arg as usize, 0, number as u64)),
-        Detail::Address(arg, address) => Some((arg as usize, 1, address)),
-        Detail::Text(arg, text) => Some((arg as usize, 2, text.0.into())),
-        Detail::Real(arg, real) => Some((arg as usize, 3, real.to_bits())),
-        Detail::Flag(arg) => Some((arg as usize, 4, 1)),
-        _ => None,
+fn is_argument(detail: &Detail) -> bool {
+    use Detail::{Address, Flag, Number, Real, Text};
+    matches!(detail, Number(..) | Real(..) | Address(..) | Text(..) | Flag(_))
+}
+
+#[inline(always)]
+fn put_value(room: &mut [u8], kind: u8, bits: u64) -> usize {
+    if !matches!(kind, value::UINT8 | value::DOUBLE) {
+        return put_integer(room, bits);
     }
+    room[..8].copy_from_slice(&bits.to_le_bytes());
+    if kind == value::UINT8 { 1 } else { 8 }
 }
 
 #[inline(always)]

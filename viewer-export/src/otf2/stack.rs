@@ -32,10 +32,17 @@ struct Frame {
     team_size: u32,
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Stack {
     plain: usize,
     frames: Vec<Frame>,
+}
+
+impl Default for Stack {
+    /// Spans outside every construct need not be counted: it is as if they had no bottom.
+    fn default() -> Self {
+        Self { plain: usize::MAX / 2, frames: Vec::new() }
+    }
 }
 
 impl Stack {
@@ -55,7 +62,7 @@ impl Stack {
         self.frames.last().map_or(1, |frame| frame.team_size)
     }
 
-    /// How many spans are open inside the innermost construct, or inside none.
+    /// How many spans are open inside the innermost construct.
     #[inline]
     pub fn plain(&mut self) -> &mut usize {
         &mut self.plain
@@ -70,24 +77,24 @@ impl Stack {
         assigned: &Assigned,
     ) -> Option<Construct> {
         self.plain += 1;
+        let detail = details.iter().find(|detail| marks_construct(detail))?;
         let (mut running, mut team_size) = (self.running(), self.team_size());
         let role = || process.names[event.name].role;
-        let construct = details.iter().find_map(|detail| match *detail {
+        let construct = match *detail {
             Detail::Team(team) if role() == Role::ImplicitTask => {
                 let comm = assigned.comm(team.instance);
                 running = TaskName { comm, creator: team.index.into(), generation: 0 };
                 team_size = team.size.into();
-                Some(Construct::Team { comm })
+                Construct::Team { comm }
             }
-            Detail::Team(team) => Some(Construct::Fork { requested: team.size.into() }),
+            Detail::Team(team) => Construct::Fork { requested: team.size.into() },
             Detail::Task(task) => {
                 running = self.name(task);
-                Some(Construct::Task(running))
+                Construct::Task(running)
             }
-            Detail::Lock { id, order } => Some(Construct::Hold { lock: id, order }),
-            Detail::Number(Arg::Bytes, bytes) => transfer(role(), bytes, details),
-            _ => None,
-        })?;
+            Detail::Lock { id, order } => Construct::Hold { lock: id, order },
+            _ => transfer(role(), details)?,
+        };
         let below = std::mem::take(&mut self.plain) - 1;
         self.frames.push(Frame { below, construct, running, team_size });
         Some(construct)
@@ -107,6 +114,9 @@ impl Stack {
     /// Moves to the end of `strand`. This is the writer's one serial pass over the events. It goes
     /// backwards, so that a span which also ends in the strand costs an addition and no more.
     pub fn skip(&mut self, strand: &Strand, process: &Process, assigned: &Assigned) {
+        if self.frames.is_empty() && !strand.details.iter().any(marks_construct) {
+            return;
+        }
         let mut unmatched_ends = 0_isize;
         let mut left_open = Vec::new();
         let mut details = strand.details.len();
@@ -128,16 +138,25 @@ impl Stack {
     }
 }
 
-fn transfer(role: Role, bytes: i64, details: &[Detail]) -> Option<Construct> {
+/// Whether a span that begins with this detail may be a construct.
+#[inline(always)]
+fn marks_construct(detail: &Detail) -> bool {
+    matches!(detail, Detail::Team(_) | Detail::Task(_) | Detail::Lock { .. })
+        || matches!(detail, Detail::Number(Arg::SrcDevice | Arg::DestDevice, _))
+}
+
+fn transfer(role: Role, details: &[Detail]) -> Option<Construct> {
     let (to_device, side) = match role {
         Role::DataToDevice => (true, Arg::DestDevice),
         Role::DataFromDevice => (false, Arg::SrcDevice),
         _ => return None,
     };
-    let device = details.iter().find_map(|detail| match *detail {
-        Detail::Number(arg, device) if arg == side => u16::try_from(device).ok(),
-        _ => None,
-    })?;
-    let bytes = bytes.try_into().ok()?;
-    Some(Construct::Transfer { device: device.into(), to_device, bytes })
+    let number = |wanted| {
+        details.iter().find_map(|detail| match *detail {
+            Detail::Number(arg, number) if arg == wanted => Some(number),
+            _ => None,
+        })
+    };
+    let device = u16::try_from(number(side)?).ok()?.into();
+    Some(Construct::Transfer { device, to_device, bytes: number(Arg::Bytes)?.try_into().ok()? })
 }
