@@ -1,0 +1,104 @@
+//! Spans are named after the user's own code, whichever compiler built it and wherever it is now.
+
+use std::collections::BTreeSet;
+use std::fs;
+
+use otrace_tests::{Build, Ran, Scratch, Value};
+
+/// The events of `run.bin`, converted to JSON with `options`.
+fn convert(scratch: &Scratch, options: &[&str]) -> (Vec<Value>, Ran) {
+    let ran = scratch.otrace(&["convert", "run.bin", "-o", "run.json"]).args(options).succeeds();
+    let trace: Value =
+        serde_json::from_slice(&fs::read(scratch.join("run.json")).unwrap()).unwrap();
+    (trace["traceEvents"].as_array().unwrap().clone(), ran)
+}
+
+fn names<'a>(events: &'a [Value], category: &str) -> BTreeSet<&'a str> {
+    let events = events.iter().filter(|event| event["cat"] == category);
+    events.filter_map(|event| event["name"].as_str()).collect()
+}
+
+/// Records a copy of a C program that has one region.
+fn record_one_region(flags: &[&str]) -> Scratch {
+    let scratch = Scratch::new();
+    let source = "static void solve(int *n) {\n#pragma omp parallel\n*n = 0;\n}\n\
+                  int main(int n) { solve(&n); }\n";
+    fs::write(scratch.join("cg.c"), source).unwrap();
+    scratch.command("gcc").args(["-fopenmp", "cg.c", "-o", "cg"]).args(flags).succeeds();
+    scratch.record(&[], "./cg").succeeds();
+    scratch
+}
+
+/// That region's name, and whether the conversion pointed to `--symbols`.
+fn region(scratch: &Scratch, options: &[&str]) -> (String, bool) {
+    let (events, ran) = convert(scratch, options);
+    let [name] = Vec::from_iter(names(&events, "omp.parallel"))[..] else { panic!("{events:?}") };
+    (name.into(), ran.stderr.contains("--symbols"))
+}
+
+fn with_lines() -> (String, bool) {
+    ("parallel solve cg.c:2".into(), false)
+}
+
+#[test]
+fn cpp_and_a_library_that_was_loaded_and_unloaded() {
+    let plugin = Build::clang("names/plugin.c").flag("-O2").shared().done();
+    // A body that GCC has optimised down to no prologue starts on its first statement's line.
+    for (host, lambda) in [
+        (Build::clang("names/host.cpp"), "parallel iterate host.cpp:22"),
+        (Build::gcc("names/host.cpp").flag("-O2"), "parallel iterate host.cpp:23"),
+    ] {
+        let scratch = Scratch::new();
+        scratch.record(&[], host.flags(["-fPIE", "-pie"]).done()).arg(&plugin).succeeds();
+        let (events, _) = convert(&scratch, &[]);
+        let regions =
+            ["parallel heat::Solver::step host.cpp:8", lambda, "parallel plugin_step plugin.c:2"];
+        assert_eq!(names(&events, "omp.parallel"), regions.into());
+        assert!(names(&events, "omp.sync").contains("taskwait heat::Solver::step host.cpp:12"));
+    }
+}
+
+#[test]
+fn fortran() {
+    let scratch = Scratch::new();
+    scratch.record(&[], Build::gfortran("names/grid.f90").done()).succeeds();
+    let (events, _) = convert(&scratch, &[]);
+    assert_eq!(names(&events, "omp.parallel"), ["parallel grid::relax grid.f90:4"].into());
+}
+
+#[test]
+fn lines_then_the_symbol_then_the_offset() {
+    let scratch = record_one_region(&["-g", "-no-pie"]);
+    scratch
+        .shell("objcopy --only-keep-debug cg lines; objcopy -g --add-gnu-debuglink=lines cg")
+        .succeeds();
+    assert_eq!(region(&scratch, &[]), with_lines());
+    fs::remove_file(scratch.join("lines")).unwrap();
+    assert_eq!(region(&scratch, &[]).0, "parallel solve");
+    scratch.shell("strip cg").succeeds();
+    assert!(region(&scratch, &[]).0.starts_with("parallel cg+0x"));
+}
+
+#[test]
+fn a_rebuilt_program_gives_no_lines_until_the_old_one_is_shown() {
+    for id in ["-Wl,--build-id", "-Wl,--build-id=none"] {
+        let scratch = record_one_region(&["-g", id]);
+        assert_eq!(region(&scratch, &[]), with_lines());
+        let rebuild = "mkdir old; mv cg old; sed -i 1G cg.c; gcc -g -fopenmp $1 cg.c -o cg";
+        scratch.shell(&format!("{rebuild}; touch -d tomorrow cg")).arg(id).succeeds();
+        let (name, warned) = region(&scratch, &[]);
+        assert!(name.starts_with("parallel cg+0x") && warned, "{name}");
+        assert_eq!(region(&scratch, &["--symbols", "old"]), with_lines());
+    }
+}
+
+#[test]
+fn unlabelled_kernels_are_named_after_their_types() {
+    let scratch = Scratch::new();
+    scratch.record(&[], Build::kokkos("names/functors.cpp").done()).succeeds();
+    let (events, _) = convert(&scratch, &[]);
+    let short = "md::Force<Kokkos::View<…>, Kokkos::View<…> >";
+    assert_eq!(names(&events, "kokkos.kernel"), ["md::Force<int>/md::Half", short, "Pi"].into());
+    let long = events.iter().find(|event| event["name"] == short).unwrap();
+    assert!(long["args"]["full_name"].as_str().unwrap().contains("Kokkos::LayoutRight"), "{long}");
+}
