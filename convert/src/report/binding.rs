@@ -2,19 +2,38 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use otrace_viewer_export::timeline::{MetaValue, Process, ProcessId};
+use otrace_viewer_export::timeline::{MetaValue, Nanos, Process, ProcessId};
 
 use super::efficiency::Efficiency;
 use super::findings::{Crowd, Findings};
 
 /// The threads that may run on exactly one set of processors.
-#[derive(Default)]
 struct Tenants {
     threads: u64,
     processes: BTreeSet<ProcessId>,
     /// The longest that any of their processes was in parallel regions, and was recorded for.
     parallel: u64,
     runtime: u64,
+    /// When all of their processes were running.
+    together: (Nanos, Nanos),
+}
+
+impl Default for Tenants {
+    fn default() -> Self {
+        let together = (Nanos(0), Nanos(u64::MAX));
+        Self { threads: 0, processes: BTreeSet::new(), parallel: 0, runtime: 0, together }
+    }
+}
+
+impl Tenants {
+    fn add(&mut self, other: &Tenants) {
+        self.threads += other.threads;
+        self.processes.extend(&other.processes);
+        self.parallel = self.parallel.max(other.parallel);
+        self.runtime = self.runtime.max(other.runtime);
+        self.together =
+            (self.together.0.max(other.together.0), self.together.1.min(other.together.1));
+    }
 }
 
 /// Threads that ran at the same time on one host.
@@ -39,12 +58,15 @@ impl Bindings {
                 group.processors = group.processors.max(*count as usize);
             }
         }
+        let one = Tenants {
+            threads: 1,
+            processes: [process.id].into(),
+            parallel: whole.parallel,
+            runtime: whole.runtime,
+            together: (process.start, process.end),
+        };
         for cpus in threads.iter().filter(|cpus| !cpus.is_empty()) {
-            let tenants = group.sets.entry(cpus.to_vec()).or_default();
-            tenants.threads += 1;
-            tenants.processes.insert(process.id);
-            tenants.parallel = tenants.parallel.max(whole.parallel);
-            tenants.runtime = tenants.runtime.max(whole.runtime);
+            group.sets.entry(cpus.to_vec()).or_default().add(&one);
         }
     }
 
@@ -56,15 +78,13 @@ impl Bindings {
             for cpus in sets.keys().filter(|cpus| cpus.len() < used.max(*processors).max(2)) {
                 let within = |set: &[u32]| set.iter().all(|cpu| cpus.binary_search(cpu).is_ok());
                 let mut all = Tenants::default();
-                for (_, tenants) in sets.iter().filter(|(set, _)| within(set)) {
-                    all.threads += tenants.threads;
-                    all.processes.extend(&tenants.processes);
-                    all.parallel = all.parallel.max(tenants.parallel);
-                    all.runtime = all.runtime.max(tenants.runtime);
-                }
+                sets.iter()
+                    .filter(|(set, _)| within(set))
+                    .for_each(|(_, tenants)| all.add(tenants));
                 // One process's threads compete only in its parallel regions; ranks do throughout.
                 let shared =
                     if all.processes.len() > cpus.len() { all.runtime } else { all.parallel };
+                let shared = shared.min(all.together.1.since(all.together.0));
                 let Tenants { threads, processes, runtime, .. } = all;
                 if threads > cpus.len() as u64 {
                     let stake = shared - shared / threads * cpus.len() as u64;

@@ -208,7 +208,7 @@ impl<'a> Judge<'a> {
             && most_useful / count >= SHORTEST_STRETCH
             && worthwhile(stake, self.whole.runtime)
         {
-            let evidence = format!(
+            let mut evidence = format!(
                 "The busiest of {threads} threads works {} where the average is {}: a load balance \
                  of {}.",
                 duration(most_useful),
@@ -216,6 +216,9 @@ impl<'a> Judge<'a> {
                 percent(stretches.load_balance()),
             );
             let inner = barrier.location.is_some() && barrier.location != region.site.location;
+            if inner {
+                evidence += &format!(" The work leads up to this barrier in {}.", region.site.text);
+            }
             let site = if inner { &barrier } else { &region.site };
             self.find(Kind::Imbalance, site, region.kernel, stake, evidence);
         }

@@ -21,13 +21,12 @@ pub(crate) fn write(report: &Report, caveats: &Caveats, selection: &Selection, p
     if !caveats.complete {
         page.heading("The trace is incomplete: these figures cover only what was recorded.");
     }
-    let threads = report.processes.values().map(|process| process.efficiency.threads).sum();
-    let mut title = format!(
-        "{}, {}, {}",
-        duration(report.duration()),
-        counted(report.processes.len() as u64, "process", "processes"),
-        counted(threads, "thread", "threads"),
-    );
+    let processes = counted(report.processes.len() as u64, "process", "processes");
+    let mut title = format!("{}, {processes}", duration(report.duration()));
+    let pooled = report.efficiency();
+    if pooled.parallel > 0 {
+        title += &format!(", {}", counted(pooled.threads, "thread", "threads"));
+    }
     if !selection.is_all() {
         title += &format!(", with {selection}");
     }
@@ -36,6 +35,12 @@ pub(crate) fn write(report: &Report, caveats: &Caveats, selection: &Selection, p
         return call_tree(tree, page);
     }
     findings(report, page);
+    if pooled.parallel == 0 {
+        page.paragraph(
+            2,
+            "No OpenMP parallel region was recorded, so the use of threads is not judged.",
+        );
+    }
     efficiency(report, page);
     time(report, page);
     waits_and_tasks(report, page);
