@@ -1,0 +1,36 @@
+//! The drain's work on a ring's records, and the codec alone in both directions.
+
+use criterion::{Criterion, Throughput};
+use otrace_benches::records::{MIXES, pack, storm};
+use otrace_format::codec::Codec;
+use otrace_format::identity::Identity;
+use otrace_format::pack::Packer;
+
+fn main() {
+    let mut criterion = Criterion::default().configure_from_args();
+    for mix in MIXES {
+        let (slots, records) = storm(mix, 8000);
+        let mut group = criterion.benchmark_group(format!("codec/{mix}"));
+        group.throughput(Throughput::Elements(records as u64));
+        let (mut codec, mut packer) = (Codec::default(), Packer::new(Identity::default(), 0));
+        let (mut body, mut decoded) = (Vec::new(), Vec::new());
+        group.bench_function("drain", |bench| {
+            bench.iter(|| {
+                body.clear();
+                pack(&mut packer, &slots, &mut body);
+            })
+        });
+        group.bench_function("encode", |bench| {
+            bench.iter(|| {
+                body.clear();
+                codec.encode(&slots, &mut body)
+            })
+        });
+        body.clear();
+        codec.encode(&slots, &mut body);
+        group.bench_function("decode", |bench| {
+            bench.iter(|| codec.decode(&body, records, &mut decoded).unwrap())
+        });
+    }
+    criterion.final_summary();
+}

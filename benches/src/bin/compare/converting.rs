@@ -1,0 +1,104 @@
+//! How fast traces are read back, and in how much memory. Outputs are written to memory.
+
+use anyhow::Result;
+use tempfile::TempDir;
+
+use crate::kit::{Kit, Tool};
+use crate::recording::STORMS;
+use crate::sample::{self, Usage, median};
+use crate::table;
+
+/// Converts the last trace to `output`, or reports on it.
+fn read_back(kit: &Kit, output: Option<&str>, jobs: usize) -> Result<Usage> {
+    let (memory, mut command) = (TempDir::new_in("/dev/shm")?, kit.command("otrace"));
+    match output {
+        Some(output) => command.args(["convert", "-o"]).arg(memory.path().join(output)),
+        None => command.arg("report"),
+    };
+    command.args(["run.bin", "--jobs", &jobs.to_string()]);
+    sample::run(command)
+}
+
+pub fn one_core(kit: &Kit) -> Result<()> {
+    table(&[
+        "Storm",
+        "`otf2-print --silent`, M events/s",
+        "Perfetto",
+        "÷ `otf2-print`",
+        "OTF2",
+        "JSON",
+        "`report`",
+    ]);
+    for storm in STORMS
+        .iter()
+        .map(|(kind, events)| kit.storm(kind, events / 2, 1))
+        .filter(|storm| kit.wants(storm))
+    {
+        kit.compare([Tool::Floor, Tool::Otrace, Tool::Otf2], &storm, 1)?;
+        let rounds = sample::interleave::<5>(kit.rounds, |contender| {
+            let Some(ours) = contender.checked_sub(1) else {
+                let mut print = kit.command("otf2-print");
+                print.args(["--silent", "otf2/run.otf2"]);
+                return sample::run(print);
+            };
+            read_back(kit, ["run.pftrace", "run.otf2", "run.json"].get(ours).copied(), 1)
+        })?;
+        let events = kit.events()? / 1e6;
+        let [print, perfetto, otf2, json, report] =
+            [0, 1, 2, 3, 4].map(|which| median(&rounds, |round| events / round[which].wall));
+        let ratio = median(&rounds, |round| round[0].wall / round[1].wall);
+        println!(
+            "| {} | {print:.1} | {perfetto:.1} | {ratio:.2} | {otf2:.1} | {json:.1} | {report:.1} |",
+            storm.name
+        );
+    }
+    Ok(())
+}
+
+pub fn scaling(kit: &Kit) -> Result<()> {
+    table(&["Trace", "One core, M events/s", "Cores", "M events/s", "Speed-up"]);
+    let row = |trace: &str, cores: usize| -> Result<()> {
+        let events = kit.info()?["events"].as_f64().unwrap_or(f64::NAN) / 1e6;
+        let rounds = sample::interleave::<2>(kit.rounds, |many| {
+            read_back(kit, Some("run.pftrace"), [1, cores][many])
+        })?;
+        let [one, many] = [0, 1].map(|which| median(&rounds, |round| events / round[which].wall));
+        println!(
+            "| {trace} | {one:.1} | {cores} | {many:.1} | {:.2} |",
+            median(&rounds, |round| round[0].wall / round[1].wall)
+        );
+        Ok(())
+    };
+    for kind in ["barriers", "kernels"] {
+        kit.run(Tool::Otrace, &kit.storm(kind, 40_000_000, 1))?;
+        row(&format!("one thread of {kind}"), 2)?;
+    }
+    kit.clear(Tool::Otrace)?;
+    for rank in 0..16 {
+        let mut storm = kit.storm("barriers", 8_000_000, 1);
+        storm.variables.extend([("PMI_RANK", rank.to_string()), ("PMI_SIZE", "16".into())]);
+        sample::run(kit.under(Tool::Otrace, &storm))?;
+    }
+    row("16 ranks of barriers", kit.cores.min(16))
+}
+
+pub fn memory(kit: &Kit) -> Result<()> {
+    table(&["Converter's memory on 2 cores", "20 M events, MiB", "200 M events, MiB", "Ratio"]);
+    let peaks = |events: u64| -> Result<Vec<f64>> {
+        kit.run(Tool::Otrace, &kit.storm("tasks", events / 2, 2))?;
+        [Some("run.pftrace"), Some("run.otf2"), None]
+            .into_iter()
+            .map(|output| Ok(read_back(kit, output, 2)?.peak_mib))
+            .collect()
+    };
+    let (short, long) = (peaks(20_000_000)?, peaks(200_000_000)?);
+    for (index, name) in ["Perfetto", "OTF2", "`report`"].into_iter().enumerate() {
+        println!(
+            "| {name} | {:.1} | {:.1} | {:.2} |",
+            short[index],
+            long[index],
+            long[index] / short[index]
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,97 @@
+//! Runs otrace beside its yardsticks on the real runtimes, and prints the tables of `docs/performance.md`.
+//!
+//! Every comparison is interleaved within one run, since a machine's speed drifts. `scripts/bench` builds
+//! the kit and then runs this.
+
+mod applications;
+mod chart;
+mod converting;
+mod kit;
+mod recording;
+mod sample;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::{Parser, ValueEnum};
+
+use crate::kit::Kit;
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Part {
+    /// Cost and size per event, on storms
+    Cost,
+    /// Cost and stalls with every core busy
+    Threads,
+    /// Added start and exit time, and the recorder's memory
+    Footprint,
+    /// Slowdown and trace size of real programs
+    Applications,
+    /// The converter's speed on one core
+    Convert,
+    /// The converter on all cores
+    Scaling,
+    /// The converter's memory, from 20 M to 200 M events
+    Memory,
+}
+
+#[derive(Parser)]
+#[command(name = "scripts/bench", about = "Run otrace beside its yardsticks")]
+struct Args {
+    /// What to measure [default: everything]
+    parts: Vec<Part>,
+    /// The folder of built programs. It can be copied to a machine that has no compilers
+    #[arg(long)]
+    kit: PathBuf,
+    /// How many times to run each contender
+    #[arg(long, default_value_t = 7)]
+    rounds: usize,
+    /// Only the storms and applications whose names hold this
+    #[arg(long, default_value = "")]
+    only: String,
+    /// LAMMPS's lmp, built with its OPENMP package
+    #[arg(long)]
+    lammps: Option<PathBuf>,
+    /// A Python that has pennylane-lightning-kokkos
+    #[arg(long)]
+    python: Option<PathBuf>,
+    /// Also draw the cost per event in this SVG file
+    #[arg(long)]
+    chart: Option<PathBuf>,
+}
+
+/// Prints the head of a Markdown table.
+fn table(columns: &[&str]) {
+    println!("\n| {} |\n|{}", columns.join(" | "), "---|".repeat(columns.len()));
+}
+
+fn main() -> Result<()> {
+    let args = Args::parse();
+    let kit = Kit::open(&args.kit, args.rounds, &args.only)?;
+    let cpuinfo = std::fs::read_to_string("/proc/cpuinfo")?;
+    let model = cpuinfo.lines().find_map(|line| line.strip_prefix("model name")?.split_once(": "));
+    println!(
+        "{} cores of {}; {} rounds",
+        kit.cores,
+        model.map_or("an unknown processor", |model| model.1),
+        args.rounds
+    );
+
+    for part in if args.parts.is_empty() { Part::value_variants() } else { &args.parts } {
+        match part {
+            Part::Cost => {
+                let costs = recording::cost(&kit)?;
+                args.chart.iter().try_for_each(|path| std::fs::write(path, chart::draw(&costs)))?;
+            }
+            Part::Threads => recording::threads(&kit)?,
+            Part::Footprint => recording::footprint(&kit)?,
+            Part::Applications => {
+                applications::slowdown(&kit, args.lammps.as_deref(), args.python.as_deref())?
+            }
+            Part::Convert => converting::one_core(&kit)?,
+            Part::Scaling => converting::scaling(&kit)?,
+            Part::Memory => converting::memory(&kit)?,
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,118 @@
+//! What recording costs.
+
+use anyhow::Result;
+
+use crate::kit::{Kit, Tool};
+use crate::sample::{self, median};
+use crate::table;
+
+/// The storms, and how many events make each last some tenths of a second.
+pub const STORMS: [(&str, u64); 6] = [
+    ("barriers", 20_000_000),
+    ("loops", 16_000_000),
+    ("tasks", 10_000_000),
+    ("regions", 8_000_000),
+    ("data", 4_000_000),
+    ("kernels", 12_000_000),
+];
+
+/// Nanoseconds of CPU time an event, over the empty tool.
+pub struct Cost {
+    pub storm: String,
+    pub floor: f64,
+    pub otrace: f64,
+    pub libotf2: f64,
+}
+
+pub fn cost(kit: &Kit) -> Result<Vec<Cost>> {
+    table(&[
+        "Storm",
+        "Floor, ns",
+        "otrace, ns",
+        "libotf2, ns",
+        "otrace ÷ libotf2",
+        "otrace ÷ floor",
+        "otrace, bytes",
+        "libotf2, bytes",
+    ]);
+    let mut costs = Vec::new();
+    for storm in STORMS
+        .iter()
+        .map(|(kind, events)| kit.storm(kind, *events, 1))
+        .filter(|storm| kit.wants(storm))
+    {
+        let rounds =
+            kit.compare([Tool::Empty, Tool::Floor, Tool::Otrace, Tool::Otf2], &storm, kit.rounds)?;
+        let events = kit.events()?;
+        kit.info()?;
+        let [floor, otrace, libotf2] = [1, 2, 3]
+            .map(|tool| median(&rounds, |round| (round[tool].cpu - round[0].cpu) * 1e9 / events));
+        let (ours, theirs) = (kit.size("run.bin")? / events, kit.size("otf2")? / events);
+        let (to_peer, to_floor) = (otrace / libotf2, otrace / floor);
+        println!(
+            "| {} | {floor:.1} | {otrace:.1} | {libotf2:.1} | {to_peer:.2} | {to_floor:.1} | {ours:.2} | {theirs:.1} |",
+            storm.name
+        );
+        costs.push(Cost { storm: storm.name, floor, otrace, libotf2 });
+    }
+    Ok(costs)
+}
+
+pub fn threads(kit: &Kit) -> Result<()> {
+    const EVENTS: u64 = 16_000_000;
+    let storms = [1, kit.cores].map(|threads| kit.storm("loops", EVENTS, threads));
+    let rounds = sample::interleave::<4>(kit.rounds, |turn| {
+        kit.run([Tool::Empty, Tool::Otrace][turn % 2], &storms[turn / 2])
+    })?;
+    kit.info()?;
+    let cost = |storm: usize| {
+        let events = EVENTS as f64 * storms[storm].threads as f64;
+        median(&rounds, |round| (round[2 * storm + 1].cpu - round[2 * storm].cpu) * 1e9 / events)
+    };
+
+    const SECONDS: u64 = 3;
+    kit.run(Tool::Otrace, &kit.storm("paced", SECONDS * 1_000_000, kit.cores))?;
+    let stalled = kit.info()?["processes"][0]["stalled_ns"].as_f64().unwrap_or(f64::NAN);
+    let share = stalled / 1e9 / (SECONDS as f64 * kit.cores as f64);
+    table(&[
+        "Threads",
+        "One thread, ns",
+        "Each of all, ns",
+        "Ratio",
+        "Stalled at 1 M events/s a thread",
+    ]);
+    println!(
+        "| {} | {:.1} | {:.1} | {:.2} | {:.2}% |",
+        kit.cores,
+        cost(0),
+        cost(1),
+        cost(1) / cost(0),
+        100.0 * share
+    );
+    Ok(())
+}
+
+pub fn footprint(kit: &Kit) -> Result<()> {
+    let rounds = kit.compare(
+        [Tool::None, Tool::Otrace],
+        &kit.storm("regions", 4, kit.cores),
+        10 * kit.rounds,
+    )?;
+    table(&["Added to start and exit, with `otrace record`"]);
+    println!("| {:.1} ms |", 1e3 * median(&rounds, |round| round[1].wall - round[0].wall));
+
+    table(&["Threads", "Events a thread", "Added memory, MiB", "Budget, MiB"]);
+    for (threads, events) in [(1, 2_000_000), (1, 100_000_000), (16, 2_000_000)] {
+        // Without the wrapper, whose own memory would hide the program's.
+        let mut storm = kit.storm("loops", events, threads);
+        let before = kit.run(Tool::Empty, &storm)?.peak_mib;
+        storm
+            .variables
+            .push(("OMP_TOOL_LIBRARIES", kit.file("libotrace.so").display().to_string()));
+        kit.clear(Tool::Otrace)?;
+        let added = kit.run(Tool::None, &storm)?.peak_mib - before;
+        kit.info()?;
+        println!("| {threads} | {} M | {added:.1} | {} |", events / 1_000_000, 8 + 2 * threads);
+    }
+    Ok(())
+}

@@ -1,0 +1,97 @@
+//! Made-up records with realistic mixes and jitter, for the benchmarks of the codec and the replay.
+
+use std::path::Path;
+
+use otrace_format::VERSION;
+use otrace_format::chunk::{Checkpoint, MAGIC, Reason};
+use otrace_format::clock::Reading;
+use otrace_format::identity::Identity;
+use otrace_format::pack::Packer;
+use otrace_format::record::omp::{status, sync, work};
+use otrace_format::record::*;
+
+/// The mixes that [`storm`] makes.
+pub const MIXES: [&str; 3] = ["loops", "tasks", "kernels"];
+
+struct Storm {
+    slots: Vec<Slot>,
+    records: usize,
+    ticks: u64,
+    noise: u64,
+}
+
+impl Storm {
+    /// Adds a record between one and two times `gap` ticks after the last.
+    fn add(&mut self, gap: u64, record: impl Record) {
+        self.noise = self.noise.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+        self.ticks += gap + (self.noise >> 33) % gap;
+        record.append(Ticks(self.ticks), &mut self.slots);
+        self.records += 1;
+    }
+
+    fn loops(&mut self, step: u32) {
+        let (site, region) = (SiteId(1 + step as u16 % 5), RegionId::new(1, step));
+        self.add(400, ParallelBegin { site, requested: 1, region });
+        self.add(100, ImplicitBegin { index: 0, size: 1, region });
+        self.add(60, WorkBegin { site, kind: work::LOOP_STATIC, count: 4096 });
+        self.add(9000, WorkEnd {});
+        self.add(60, SyncBegin { site, kind: sync::BARRIER_PARALLEL });
+        self.add(700, SyncEnd { kind: sync::BARRIER_PARALLEL });
+        self.add(60, ImplicitEnd {});
+        self.add(100, ParallelEnd {});
+    }
+
+    fn tasks(&mut self, step: u32) {
+        let tasks = (8 * step..8 * step + 8).map(|counter| TaskWord::new(SiteId(1), 1, counter));
+        tasks.clone().for_each(|task| self.add(200, TaskCreate { task }));
+        for task in tasks.rev() {
+            self.add(100, TaskSwitch { next: task.with(status::SWITCH) });
+            self.add(2000, TaskEnd { next: TaskWord(0).with(status::COMPLETE) });
+        }
+    }
+
+    fn kernels(&mut self, step: u32) {
+        self.add(300, KernelBegin { label: LabelId(1 + step as u16 % 48), kind: 0, device: 1 });
+        self.add(5000, KernelEnd {});
+    }
+}
+
+/// About `records` records of one thread, and exactly how many they are.
+pub fn storm(mix: &str, records: usize) -> (Vec<Slot>, usize) {
+    let mut storm = Storm { slots: Vec::new(), records: 0, ticks: 0, noise: 1 };
+    storm.add(1, Thread { cpus: LabelId::NONE, kind: 1, tid: 1, stream: 1 });
+    let mut step = 0;
+    while storm.records < records {
+        step += 1;
+        match mix {
+            "loops" => storm.loops(step),
+            "tasks" => storm.tasks(step),
+            _ => storm.kernels(step),
+        }
+    }
+    (storm.slots, storm.records)
+}
+
+/// Appends to `out` the chunks that the drain would make of `slots`.
+pub fn pack(packer: &mut Packer, slots: &[Slot], out: &mut Vec<u8>) {
+    let mut done = 0;
+    while done < slots.len() {
+        done += packer.records(1, done as u64, &slots[done..], &[], out);
+    }
+}
+
+/// Writes a whole trace of `slots`.
+pub fn write_trace(path: &Path, slots: &[Slot]) -> std::io::Result<()> {
+    let start = Reading { ticks: Ticks(0), monotonic: 1, real: 1 };
+    let mut packer =
+        Packer::new(Identity { run: 1, token: 1, pid: 1, start, ..Identity::default() }, 0);
+    let mut out = [&MAGIC[..], &[VERSION]].concat();
+    packer.begin_segment(&Checkpoint::default(), &[], &mut out);
+    pack(&mut packer, slots, &mut out);
+    packer.checkpoint(
+        &Checkpoint { ending: Reason::Exit as u64, ..Checkpoint::default() },
+        &[],
+        &mut out,
+    );
+    std::fs::write(path, out)
+}
