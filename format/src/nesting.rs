@@ -45,12 +45,12 @@ impl Family {
 /// Something that is open.
 #[derive(Clone, Copy, Debug)]
 pub struct Frame<T> {
-    /// Its sort.
-    pub family: Family,
-    /// A task's id, or the kind of a worksharing construct or a wait.
-    pub key: u64,
     /// What the stack's owner keeps with it.
     pub value: T,
+    /// A task's id, or the kind of a worksharing construct or a wait.
+    pub key: u64,
+    /// Its sort.
+    pub family: Family,
 }
 
 /// What a record does to its thread's stack.
@@ -118,6 +118,24 @@ impl Effect {
     }
 }
 
+/// Whether OpenMP forbids a frame of `family` and `key` directly inside a loop, `sections` or `single`.
+#[inline(always)]
+fn excludes_work(family: Family, key: u64) -> bool {
+    match family {
+        Family::Sync => {
+            matches!(key as u16, sync::BARRIER..=sync::BARRIER_IMPLEMENTATION | sync::BARRIER_WORKSHARE..=sync::BARRIER_TEAMS)
+        }
+        Family::Work => key as u16 != work::TASKLOOP,
+        Family::Masked => true,
+        _ => false,
+    }
+}
+
+/// Whether `record` opens such a frame. See [`Stack::outlived_by`].
+pub(crate) fn proves_work_over(record: Raw<'_>) -> bool {
+    matches!(Effect::of(record), Effect::Open(family, key) if excludes_work(family, key))
+}
+
 /// What a change of task does to the stack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Turn {
@@ -148,7 +166,9 @@ impl<T> Stack<T> {
         let fits =
             self.frames.len() < if family.is_loose() { MAX_LOOSE_FRAMES } else { MAX_FRAMES };
         if fits {
-            self.frames.push(Frame { family, key, value });
+            // With room for sure, the frame is built in place. A copy of it would stall on its own stores.
+            self.frames.reserve(1);
+            self.frames.extend(std::iter::once_with(|| Frame { family, key, value }));
         } else {
             self.too_deep[family as usize] = self.too_deep[family as usize].saturating_add(1);
         }
@@ -217,15 +237,7 @@ impl<T> Stack<T> {
     /// worksharing construct directly inside one, so any of those shows that it is over.
     #[inline(always)]
     pub fn outlived_by(&self, family: Family, key: u64) -> Option<usize> {
-        let proves = match family {
-            Family::Sync => {
-                matches!(key as u16, sync::BARRIER..=sync::BARRIER_IMPLEMENTATION | sync::BARRIER_WORKSHARE..=sync::BARRIER_TEAMS)
-            }
-            Family::Work => key as u16 != work::TASKLOOP,
-            Family::Masked => true,
-            _ => false,
-        };
-        if !proves {
+        if !excludes_work(family, key) {
             return None;
         }
         let index = self.frames.iter().rposition(|frame| !frame.family.is_loose())?;

@@ -48,9 +48,17 @@ impl Ring<'_> {
         let (wrapped, first) = self.slots.split_at(from as usize & (self.slots.len() - 1));
         let first = &first[..count.min(first.len())];
         for part in [first, &wrapped[..count - first.len()]] {
+            #[cfg(loom)]
             out.extend(
                 part.iter().map(|[stamp, fields]| [stamp.load(Relaxed), fields.load(Relaxed)]),
             );
+            #[cfg(not(loom))]
+            #[allow(unsafe_code, reason = "atomic loads cannot be made as wide as a plain copy")]
+            // SAFETY: an `AtomicU64` is laid out as a `u64`, and nobody stores to committed slots until
+            // they are released.
+            out.extend_from_slice(unsafe {
+                std::slice::from_raw_parts(part.as_ptr().cast(), part.len())
+            });
         }
     }
 

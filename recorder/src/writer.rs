@@ -12,6 +12,7 @@ use otrace_format::ring::Producer;
 use otrace_format::settings::OnFull;
 
 use crate::clock::Clock;
+use crate::names::Guesses;
 use crate::session::{self, Mapped, Session};
 use crate::{config, host};
 
@@ -88,6 +89,8 @@ pub struct Writer {
     unannounced: bool,
     ring: Mapped,
     session: &'static Session,
+    /// For the labels of the most frequent events.
+    pub guesses: Guesses,
 }
 
 impl Writer {
@@ -107,6 +110,7 @@ impl Writer {
             unannounced: false,
             ring,
             session,
+            guesses: Guesses::default(),
         }
     }
 

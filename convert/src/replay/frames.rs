@@ -11,6 +11,7 @@ use otrace_viewer_export::timeline::{Arg, Detail, MAX_DEPTH, NameId, Nanos, Phas
 use super::{Replay, Ring};
 
 #[derive(Clone, Copy)]
+#[repr(C)]
 pub(super) struct Span {
     record: [Slot; 3],
     /// Its name, while it is on show.

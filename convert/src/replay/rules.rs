@@ -60,17 +60,20 @@ pub(super) fn joins_threads(record: Raw<'_>) -> bool {
 macro_rules! plain_frames {
     ($($record:ident($fields:ident) => $family:ident, $key:expr, $look:ident;)+) => {
         impl Replay {
-            /// Applies `record` if it is one of these, and otherwise calls `other`.
+            /// Applies `record` if it is one of these, and returns whether it was.
             #[inline(always)]
-            fn open_or(&mut self, ring: Ring, record: Raw<'_>, time: Nanos, other: impl FnOnce(&mut Self)) {
+            fn open_plain(&mut self, ring: Ring, record: Raw<'_>, time: Nanos) -> bool {
                 match record.kind() {
                     $($record::KIND => {
                         let $fields: $record = record.fields();
-                        let look = |replay: &mut Self, site| replay.$look($fields, site);
-                        self.open(ring, time, (Family::$family, $key), record, look);
+                        self.open(
+                            ring, time, (Family::$family, $key), record,
+                            #[inline(always)] |replay, site| replay.$look($fields, site),
+                        );
                     })+
-                    _ => other(self),
+                    _ => return false,
                 }
+                true
             }
 
             /// The name of the frame at `index`, which `record` opened. Its details are left pending.
@@ -104,33 +107,34 @@ impl Replay {
     /// Replays one record of `ring`.
     #[inline(always)]
     pub(super) fn apply(&mut self, ring: Ring, record: Raw<'_>, time: Nanos) {
-        self.open_or(ring, record, time, |replay| match record.kind() {
-            WorkEnd::KIND => _ = replay.close(ring, time, Family::Work),
-            MaskedEnd::KIND => _ = replay.close(ring, time, Family::Masked),
-            ImplicitEnd::KIND => _ = replay.close(ring, time, Family::Implicit),
-            TargetEnd::KIND => _ = replay.close(ring, time, Family::Target),
-            SubmitEnd::KIND => _ = replay.close(ring, time, Family::Submit),
-            KernelEnd::KIND => _ = replay.close(ring, time, Family::Kernel),
-            FenceEnd::KIND => _ = replay.close(ring, time, Family::Fence),
-            CopyEnd::KIND => _ = replay.close(ring, time, Family::Copy),
-            RegionPop::KIND => replay.pop(ring, time, Family::Region),
-            RangeEnd::KIND => replay.pop(ring, time, Family::Range),
+        match record.kind() {
+            WorkEnd::KIND => _ = self.close(ring, time, Family::Work),
+            MaskedEnd::KIND => _ = self.close(ring, time, Family::Masked),
+            ImplicitEnd::KIND => _ = self.close(ring, time, Family::Implicit),
+            TargetEnd::KIND => _ = self.close(ring, time, Family::Target),
+            SubmitEnd::KIND => _ = self.close(ring, time, Family::Submit),
+            KernelEnd::KIND => _ = self.close(ring, time, Family::Kernel),
+            FenceEnd::KIND => _ = self.close(ring, time, Family::Fence),
+            CopyEnd::KIND => _ = self.close(ring, time, Family::Copy),
+            RegionPop::KIND => self.pop(ring, time, Family::Region),
+            RangeEnd::KIND => self.pop(ring, time, Family::Range),
             DataEnd::KIND => {
                 let DataEnd { dest: Word(dest) } = record.fields();
-                replay.sink.details.extend((dest != 0).then_some(Detail::Address(Arg::Dest, dest)));
-                replay.close(ring, time, Family::Data);
+                self.sink.details.extend((dest != 0).then_some(Detail::Address(Arg::Dest, dest)));
+                self.close(ring, time, Family::Data);
             }
-            SyncBegin::KIND => replay.sync_begin(ring, record, time),
-            SyncEnd::KIND => replay.sync_end(ring, record.fields(), time),
-            ParallelBegin::KIND | TeamsBegin::KIND => replay.region_begin(ring, record, time),
-            ParallelEnd::KIND => replay.region_end(ring, time),
-            ImplicitBegin::KIND | InitialBegin::KIND => replay.implicit_begin(ring, record, time),
-            TaskCreate::KIND => replay.task_create(ring, record.fields(), time),
+            SyncBegin::KIND => self.sync_begin(ring, record, time),
+            SyncEnd::KIND => self.sync_end(ring, record.fields(), time),
+            ParallelBegin::KIND | TeamsBegin::KIND => self.region_begin(ring, record, time),
+            ParallelEnd::KIND => self.region_end(ring, time),
+            ImplicitBegin::KIND | InitialBegin::KIND => self.implicit_begin(ring, record, time),
+            TaskCreate::KIND => self.task_create(ring, record.fields(), time),
             TaskSwitch::KIND | TaskEnd::KIND | TaskSchedule::KIND => {
-                replay.schedule(ring, record, time)
+                self.schedule(ring, record, time)
             }
-            _ => replay.apply_rare(ring, record, time),
-        });
+            _ if self.open_plain(ring, record, time) => {}
+            _ => self.apply_rare(ring, record, time),
+        }
     }
 
     #[inline(never)]

@@ -17,6 +17,8 @@ pub(super) struct Sink {
     /// The events in this batch.
     pub events: usize,
     flows: u64,
+    /// The end of the timeline.
+    end: Nanos,
     /// The details of the event that is being put together.
     pub details: Vec<Detail>,
 }
@@ -24,6 +26,7 @@ pub(super) struct Sink {
 impl Sink {
     pub fn new(process: Arc<Process>) -> Self {
         Self {
+            end: process.end,
             process,
             rows: Vec::new(),
             active: Vec::new(),
@@ -51,7 +54,7 @@ impl Sink {
         if strand.events.capacity() == 0 {
             self.active.push(track);
         }
-        *latest = time.max(*latest);
+        *latest = time.min(self.end).max(*latest);
         let count = self.details.len().min(u16::MAX.into());
         strand.events.push(Event { time: *latest, name, phase, details: count as u16 });
         if count > 0 {

@@ -10,40 +10,44 @@
 //! The block holds, for each record, its kind and then its fields as 64-bit words. For an odd kind
 //! each word is the difference from the same word of the chunk's previous record of that kind.
 
+mod processor;
 mod times;
 
-use crate::record::{MAX_SLOTS, Slot, Ticks, slots_of};
+use self::processor::Processor;
+use crate::record::{MAX_SLOTS, Slot, slots_of};
 
 /// The most slots that one chunk holds.
 pub const MAX_CHUNK_SLOTS: usize = 8192;
 
 const MAX_WORDS: usize = 2 * MAX_SLOTS - 1;
 
-/// The last words of each odd kind; the even kinds' stay 0.
-type Previous = [[u64; MAX_WORDS + 1]; 256];
+/// The last words of each odd kind.
+type Previous = [[u64; MAX_WORDS + 1]; 128];
 
 /// The block of a full chunk of the longest records, before compression.
 const MAX_BLOCK: usize = MAX_CHUNK_SLOTS * 16;
 
-/// All ones for a kind whose fields are stored as differences.
-#[inline(always)]
-fn running(kind: u8) -> u64 {
-    u64::from(kind & 1).wrapping_neg()
+/// A buffer of a size that the compiler knows, so that an index taken modulo it needs no check.
+fn buffer<T: Clone + Default + std::fmt::Debug, const N: usize>() -> Box<[T; N]> {
+    vec![T::default(); N].try_into().expect("the length is the array's")
 }
 
 /// Encodes and decodes chunks, reusing its buffers.
 pub struct Codec {
     previous: Box<Previous>,
-    differences: Vec<u64>,
-    block: Vec<u8>,
+    differences: Box<[u64; MAX_CHUNK_SLOTS]>,
+    /// With room for a record that starts at its last byte.
+    block: Box<[u8; MAX_BLOCK + 16 * MAX_SLOTS]>,
+    processor: Processor,
 }
 
 impl Default for Codec {
     fn default() -> Self {
         Self {
-            previous: Box::new([[0; MAX_WORDS + 1]; 256]),
-            differences: vec![0; MAX_CHUNK_SLOTS],
-            block: vec![0; MAX_BLOCK],
+            previous: buffer(),
+            differences: buffer(),
+            block: buffer(),
+            processor: Processor::detect(),
         }
     }
 }
@@ -56,38 +60,43 @@ impl Codec {
         let first = slots.first().map_or(0, |slot| slot[0] >> 8);
         let (records, length) = self.split(slots, first);
         out.extend_from_slice(&first.to_le_bytes());
-        times::pack(&self.differences[..records], out);
+        self.processor.run(
+            #[inline(always)]
+            || times::pack(&self.differences[..records], out),
+        );
         out.extend_from_slice(&lz4_flex::block::compress(&self.block[..length]));
         records
     }
 
     /// Fills the differences and the block, and returns how much of each.
-    fn split(&mut self, slots: &[Slot], mut last: u64) -> (usize, usize) {
-        let previous = &mut *self.previous;
+    fn split(&mut self, slots: &[Slot], first: u64) -> (usize, usize) {
+        let (previous, block, differences) =
+            (&mut *self.previous, &mut *self.block, &mut *self.differences);
         previous.fill([0; MAX_WORDS + 1]);
-        let (block, differences) = (&mut self.block[..], &mut self.differences[..]);
-        let (mut at, mut records, mut length) = (0, 0, 0);
-        while let Some(&[stamp, fields]) = slots.get(at) {
-            let (kind, ticks) = (stamp as u8, stamp >> 8);
-            differences[records] = ticks.wrapping_sub(last) & Ticks::MAX.0;
-            (last, records, at) = (ticks, records + 1, at + 1);
+        let (mut slots, mut last, mut records, mut length) = (slots.iter(), first << 8, 0, 0);
+        while let Some(&[stamp, mut fields]) = slots.next() {
+            let kind = stamp as u8;
+            differences[records % MAX_CHUNK_SLOTS] = stamp.wrapping_sub(last) >> 8;
+            (last, records) = (stamp & !0xff, records + 1);
 
-            let previous = &mut previous[usize::from(kind)];
-            let head = &mut block[length..length + 9];
-            head[0] = kind;
-            head[1..].copy_from_slice(&fields.wrapping_sub(previous[0]).to_le_bytes());
-            previous[0] = fields & running(kind);
+            let previous = &mut previous[usize::from(kind / 2)];
+            if kind & 1 == 1 {
+                fields = fields.wrapping_sub(std::mem::replace(&mut previous[0], fields));
+            }
+            let bytes = &mut block[length % MAX_BLOCK..];
+            bytes[0] = kind;
+            bytes[1..9].copy_from_slice(&fields.to_le_bytes());
             length += 9;
 
             if kind >= 128 {
-                let more = slots[at..at + slots_of(kind) - 1].as_flattened();
-                for (word, previous) in more.iter().zip(&mut previous[1..]) {
-                    block[length..length + 8]
-                        .copy_from_slice(&word.wrapping_sub(*previous).to_le_bytes());
-                    *previous = word & running(kind);
+                let more = slots.by_ref().take(slots_of(kind) - 1).flatten();
+                for ((word, previous), bytes) in
+                    more.zip(&mut previous[1..]).zip(bytes[9..].as_chunks_mut().0)
+                {
+                    let base = if kind & 1 == 1 { std::mem::replace(previous, *word) } else { 0 };
+                    *bytes = word.wrapping_sub(base).to_le_bytes();
                     length += 8;
                 }
-                at += more.len() / 2;
             }
         }
         (records, length)
@@ -97,35 +106,47 @@ impl Codec {
     pub fn decode(&mut self, body: &[u8], records: usize, slots: &mut Vec<Slot>) -> Option<()> {
         let (first, body) = body.split_first_chunk()?;
         let differences = self.differences.get_mut(..records)?;
-        let compressed = times::unpack(body, differences)?;
-        let length = lz4_flex::block::decompress_into(compressed, &mut self.block).ok()?;
-        let mut block = &self.block[..length];
-
-        self.previous.fill([0; MAX_WORDS + 1]);
+        let compressed = self.processor.run(
+            #[inline(always)]
+            || times::unpack(body, differences),
+        )?;
+        let length =
+            lz4_flex::block::decompress_into(compressed, &mut self.block[..MAX_BLOCK]).ok()?;
+        // Each record is 9 bytes of the block, and each further slot 16.
+        let count = records + length.checked_sub(9 * records)? / 16;
         slots.clear();
-        slots.reserve((length + 7 * records) / 16);
-        let mut ticks = u64::from_le_bytes(*first);
+        slots.resize(Some(count).filter(|count| *count <= MAX_CHUNK_SLOTS)?, [0; 2]);
+
+        let (previous, block) = (&mut *self.previous, &*self.block);
+        previous.fill([0; MAX_WORDS + 1]);
+        let (mut slots, mut ticks, mut at) = (slots.iter_mut(), u64::from_le_bytes(*first), 0);
         for difference in differences {
             ticks = ticks.wrapping_add(*difference);
-            let (&[kind, fields @ ..], rest) = block.split_first_chunk::<9>()?;
-            block = rest;
-            let previous = &mut self.previous[usize::from(kind)];
-            let mut word = |index: usize, bytes: [u8; 8]| {
-                let word = u64::from_le_bytes(bytes).wrapping_add(previous[index]);
-                previous[index] = word & running(kind);
-                word
-            };
-            slots.push([ticks << 8 | u64::from(kind), word(0, fields)]);
+            let bytes = &block[at % MAX_BLOCK..];
+            let (kind, mut fields) = (bytes[0], u64::from_le_bytes(*bytes[1..].first_chunk()?));
+            let previous = &mut previous[usize::from(kind / 2)];
+            if kind & 1 == 1 {
+                fields = fields.wrapping_add(previous[0]);
+                previous[0] = fields;
+            }
+            *slots.next()? = [ticks << 8 | u64::from(kind), fields];
+            at += 9;
+
             if kind >= 128 {
-                for slot in 1..slots_of(kind) {
-                    let (low, rest) = block.split_first_chunk()?;
-                    let (high, rest) = rest.split_first_chunk()?;
-                    slots.push([word(2 * slot - 1, *low), word(2 * slot, *high)]);
-                    block = rest;
+                let more = slots.by_ref().take(slots_of(kind) - 1).flatten();
+                for ((word, previous), bytes) in
+                    more.zip(&mut previous[1..]).zip(bytes[9..].as_chunks().0)
+                {
+                    *word = u64::from_le_bytes(*bytes);
+                    if kind & 1 == 1 {
+                        *word = word.wrapping_add(*previous);
+                        *previous = *word;
+                    }
                 }
+                at += 16 * (slots_of(kind) - 1);
             }
         }
-        (block.is_empty() && slots.len() <= MAX_CHUNK_SLOTS).then_some(())
+        (at == length).then_some(())
     }
 }
 
@@ -136,13 +157,19 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
-    use crate::record::{Record, SiteId, TaskCreate, TaskWord};
+    use crate::record::{Record, SiteId, TaskCreate, TaskWord, Ticks};
 
+    /// Returns the body's size, which is the same with the processor's extensions and without.
     fn round_trip(slots: &[Slot]) -> usize {
-        let (mut codec, mut body, mut decoded) = (Codec::default(), Vec::new(), Vec::new());
-        let records = codec.encode(slots, &mut body);
-        codec.decode(&body, records, &mut decoded).unwrap();
-        assert_eq!(decoded, slots);
+        let [body, portable] = [Processor::detect(), Processor::PORTABLE].map(|processor| {
+            let (mut codec, mut body, mut decoded) =
+                (Codec { processor, ..Codec::default() }, Vec::new(), Vec::new());
+            let records = codec.encode(slots, &mut body);
+            codec.decode(&body, records, &mut decoded).unwrap();
+            assert_eq!(decoded, slots);
+            body
+        });
+        assert_eq!(body, portable);
         body.len()
     }
 

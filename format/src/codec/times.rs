@@ -7,7 +7,7 @@
 const MAX_WIDTH: usize = 56;
 
 /// Widths are fitted to one difference in this many; a prime, so as not to beat with a loop.
-const SAMPLE_STEP: usize = 13;
+const SAMPLE_STEP: usize = 31;
 
 #[inline(always)]
 fn width_of(difference: u64) -> usize {
@@ -16,9 +16,10 @@ fn width_of(difference: u64) -> usize {
 }
 
 /// The four widths, rising, that pack `differences` smallest.
+#[inline(always)]
 fn fit(differences: &[u64]) -> [u8; 4] {
     let widest = width_of(differences.iter().fold(0, |all, difference| all | difference));
-    let step = if differences.len() < 64 * SAMPLE_STEP { 1 } else { SAMPLE_STEP };
+    let step = if differences.len() < 32 * SAMPLE_STEP { 1 } else { SAMPLE_STEP };
     let mut within = [0usize; MAX_WIDTH + 1];
     differences.iter().step_by(step).for_each(|difference| within[width_of(*difference)] += 1);
     (1..=widest).for_each(|width| within[width] += within[width - 1]);
@@ -37,54 +38,90 @@ fn fit(differences: &[u64]) -> [u8; 4] {
     best[widest].1
 }
 
+/// Appends values of any width to bytes that have room for a whole word after them.
+struct Bits<'a> {
+    bytes: &'a mut [u8],
+    at: usize,
+    pending: u64,
+    filled: u32,
+}
+
+impl Bits<'_> {
+    #[inline(always)]
+    fn put(&mut self, value: u64, width: u32) {
+        self.pending |= value << self.filled;
+        self.filled += width;
+        self.bytes[self.at..][..8].copy_from_slice(&self.pending.to_le_bytes());
+        self.at += self.filled as usize / 8;
+        self.pending >>= self.filled & 56;
+        self.filled &= 7;
+    }
+}
+
 /// Appends the widths, the classes and the differences to `out`.
+#[inline(always)]
 pub(super) fn pack(differences: &[u64], out: &mut Vec<u8>) {
     let widths = fit(differences);
-    let mut classes = [(0u8, 0u8); 64];
-    for (width, entry) in classes.iter_mut().enumerate() {
-        let class = widths[..3].iter().filter(|limit| usize::from(**limit) < width).count();
-        *entry = (class as u8, widths[class]);
-    }
+    // By a difference's leading zeros: its class's width, and above that the class.
+    let classes: [u32; 65] = std::array::from_fn(|zeros| {
+        let class = widths[..3].iter().filter(|limit| usize::from(**limit) < 64 - zeros).count();
+        u32::from(widths[class]) | (class as u32) << 16
+    });
+    let class_of = |difference: u64| classes[difference.leading_zeros() as usize];
     out.extend_from_slice(&widths);
 
     let (start, class_bytes) = (out.len(), differences.len().div_ceil(4));
     out.resize(start + class_bytes + differences.len() * usize::from(widths[3]) / 8 + 9, 0);
-    let (class_area, bit_area) = out[start..].split_at_mut(class_bytes);
-    let (mut at, mut pending, mut filled) = (0, 0u64, 0);
-    for (four, byte) in differences.chunks(4).zip(class_area) {
-        let mut packed = 0;
-        for (index, difference) in four.iter().enumerate() {
-            let (class, width) = classes[width_of(*difference)];
-            packed |= class << (2 * index);
-            pending |= difference << filled;
-            filled += usize::from(width);
-            bit_area[at..at + 8].copy_from_slice(&pending.to_le_bytes());
-            at += filled / 8;
-            pending >>= filled & !7;
-            filled &= 7;
+    let (class_area, bytes) = out[start..].split_at_mut(class_bytes);
+    let mut bits = Bits { bytes, at: 0, pending: 0, filled: 0 };
+    let (fours, rest) = differences.as_chunks::<4>();
+    for (&[a, b, c, d], byte) in fours.iter().zip(class_area.iter_mut()) {
+        let of = [class_of(a), class_of(b), class_of(c), class_of(d)];
+        *byte = ((of[0] + 4 * of[1] + 16 * (of[2] + 4 * of[3])) >> 16) as u8;
+        let (two, three) = (of[0] + of[1], of[0] + of[1] + of[2]);
+        // In a busy stretch all four fit one store. A shift looks at the width alone.
+        let all = (three + of[3]) & 0xffff;
+        if all <= MAX_WIDTH as u32 {
+            bits.put(a | b.wrapping_shl(of[0]) | c.wrapping_shl(two) | d.wrapping_shl(three), all);
+        } else {
+            [a, b, c, d]
+                .into_iter()
+                .zip(of)
+                .for_each(|(difference, of)| bits.put(difference, of & 0xffff));
         }
-        *byte = packed;
     }
-    out.truncate(start + class_bytes + at + usize::from(filled > 0));
+    for (index, difference) in rest.iter().enumerate() {
+        class_area[fours.len()] |= (class_of(*difference) >> 16 << (2 * index)) as u8;
+        bits.put(*difference, class_of(*difference) & 0xffff);
+    }
+    let length = bits.at + usize::from(bits.filled > 0);
+    out.truncate(start + class_bytes + length);
 }
 
 /// Fills `differences` from the start of `bytes`, and returns the rest.
+#[inline(always)]
 pub(super) fn unpack<'a>(bytes: &'a [u8], differences: &mut [u64]) -> Option<&'a [u8]> {
     let (widths, bytes) = bytes.split_first_chunk::<4>()?;
     if widths.iter().any(|width| usize::from(*width) > MAX_WIDTH) {
         return None;
     }
     let (classes, bits) = bytes.split_at_checked(differences.len().div_ceil(4))?;
-    let masks = widths.map(|width| (1u64 << width) - 1);
+    let widths = widths.map(usize::from);
     let mut position = 0;
-    for (four, byte) in differences.chunks_mut(4).zip(classes) {
-        for (index, difference) in four.iter_mut().enumerate() {
-            let class = usize::from(byte >> (2 * index) & 3);
-            // The lz4 block that follows is at least a record long, so this never reads past the end.
-            let word = u64::from_le_bytes(*bits.get(position / 8..)?.first_chunk()?);
-            *difference = word >> (position % 8) & masks[class];
-            position += usize::from(widths[class]);
-        }
+    let mut next = |class: u8| {
+        let width = widths[usize::from(class & 3)];
+        // The lz4 block that follows is at least a record long, so this never reads past the end.
+        let word = u64::from_le_bytes(bits.get(position / 8..position / 8 + 8)?.try_into().ok()?);
+        let difference = word >> (position % 8) & ((1 << width) - 1);
+        position += width;
+        Some(difference)
+    };
+    let (fours, rest) = differences.as_chunks_mut::<4>();
+    for (four, byte) in fours.iter_mut().zip(classes) {
+        *four = [next(*byte)?, next(byte >> 2)?, next(byte >> 4)?, next(byte >> 6)?];
+    }
+    for (index, difference) in rest.iter_mut().enumerate() {
+        *difference = next(classes.last()? >> (2 * index))?;
     }
     bits.get(position.div_ceil(8)..)
 }

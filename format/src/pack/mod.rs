@@ -3,6 +3,7 @@
 mod live;
 mod names;
 mod pauses;
+mod sift;
 mod watch;
 
 use zerocopy::IntoBytes;
@@ -38,6 +39,7 @@ pub struct Packer {
     segment: u32,
     codec: Codec,
     shared: Shared,
+    sieve: sift::Sieve,
     rings: Vec<Watch>,
     kept: Vec<Slot>,
 }
@@ -45,8 +47,16 @@ pub struct Packer {
 impl Packer {
     /// A packer whose first segment will follow number `previous`. The recorder's follows 0.
     pub fn new(identity: Identity, previous: u32) -> Self {
-        let (codec, shared) = Default::default();
-        Self { identity, segment: previous, codec, shared, rings: Vec::new(), kept: Vec::new() }
+        let (codec, shared, sieve) = Default::default();
+        Self {
+            identity,
+            segment: previous,
+            codec,
+            shared,
+            sieve,
+            rings: Vec::new(),
+            kept: Vec::new(),
+        }
     }
 
     fn header(&self, kind: u8) -> Header {
@@ -115,13 +125,21 @@ impl Packer {
             ..self.header(kind::RECORDS)
         };
         let slots = &slots[..slots.len().min(MAX_CHUNK_SLOTS)];
-        let seen =
-            self.rings[index].follow(slots, ring != CONTROL_RING, &mut self.shared, &mut self.kept);
+        let seen = self.rings[index].follow(
+            slots,
+            ring != CONTROL_RING,
+            &mut self.shared,
+            &mut self.sieve,
+            &mut self.kept,
+        );
         self.rings[index].position = first + seen.covered as u64;
         for key in self.shared.strays.drain(..) {
             self.rings.iter_mut().any(|watch| watch.let_go(key));
         }
 
+        if !seen.thinned {
+            self.shared.names.note_all(&slots[..seen.covered], log);
+        }
         self.definitions(log, out);
         let threads = std::mem::take(&mut self.shared.threads);
         self.append_copies(self.header(kind::THREADS), &threads, out);

@@ -1,10 +1,13 @@
 //! Which definitions the current segment has, and which it still needs.
 
 use crate::dictionary::{Entry, Table};
-use crate::record::{NAMED, Raw};
+use crate::record::{NAMED, Raw, Slot};
 
 /// Definitions go into chunks of about this much.
 const PIECE: usize = 256 << 10;
+
+/// While the labels and sites take no more than this, every segment simply has them all.
+const FEW: usize = 16 << 10;
 
 const IDS: usize = 1 << 16;
 
@@ -20,13 +23,15 @@ pub(super) struct Names {
     standing_written: usize,
     /// How much of the log has been indexed.
     indexed: usize,
+    /// How much of that is labels and sites.
+    named: usize,
 }
 
 impl Default for Names {
     fn default() -> Self {
         let used = vec![false; 2 * IDS].try_into().expect("the length is the array's");
         let (owed, offsets, standing) = Default::default();
-        Self { used, owed, offsets, standing, standing_written: 0, indexed: 0 }
+        Self { used, owed, offsets, standing, standing_written: 0, indexed: 0, named: 0 }
     }
 }
 
@@ -64,19 +69,34 @@ impl Names {
         }
     }
 
-    /// Hands the entries that are owed to `write`, a chunk's worth at a time.
-    pub fn flush(&mut self, log: &[u8], mut write: impl FnMut(&[u8])) {
+    /// Notes that the segment holds all the records of `slots`.
+    pub fn note_all(&mut self, slots: &[Slot], log: &[u8]) {
+        self.index(log);
+        if self.named > FEW {
+            return Raw::all(slots).for_each(|record| self.note(record));
+        }
+        for table in 0..self.offsets.len() {
+            (1..self.offsets[table].len()).for_each(|id| self.need(table * IDS + id));
+        }
+    }
+
+    fn index(&mut self, log: &[u8]) {
         for entry in Entry::all(log.get(self.indexed..).unwrap_or_default()) {
             if entry.table <= Table::Site as u8 {
                 let offsets = &mut self.offsets[usize::from(entry.table)];
                 offsets.resize(offsets.len().max(usize::from(entry.id) + 1), u32::MAX);
                 offsets[usize::from(entry.id)] = self.indexed as u32;
+                self.named += entry.bytes.len();
             } else {
                 self.standing.push(self.indexed as u32);
             }
             self.indexed += entry.bytes.len();
         }
+    }
 
+    /// Hands the entries that are owed to `write`, a chunk's worth at a time.
+    pub fn flush(&mut self, log: &[u8], mut write: impl FnMut(&[u8])) {
+        self.index(log);
         let owed =
             self.owed.drain(..).filter_map(|place| self.offsets[place / IDS].get(place % IDS));
         let mut piece = Vec::new();

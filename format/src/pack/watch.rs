@@ -4,6 +4,7 @@
 //! something which outlasts the pause or end something older; the replay hides them.
 
 use super::Shared;
+use super::sift::Sieve;
 use crate::nesting::{Effect, Family, Stack};
 use crate::record::*;
 
@@ -37,6 +38,8 @@ pub(super) struct Watch {
     gapped: bool,
     thread: Option<(Ticks, Thread)>,
     stack: Stack<Place>,
+    /// The task to which the thread last turned, if that is known.
+    running: Option<u64>,
     holds: Vec<(HoldKey, Place)>,
     /// The last record, if it leaves the ring in a state: waiting for a mutex, in a gap, or paused.
     state: Vec<Slot>,
@@ -77,6 +80,7 @@ impl Watch {
         slots: &[Slot],
         thin: bool,
         shared: &mut Shared,
+        sieve: &mut Sieve,
         kept: &mut Vec<Slot>,
     ) -> Seen {
         let start = Raw::first(slots).map_or(Ticks(0), Raw::ticks);
@@ -85,10 +89,23 @@ impl Watch {
         let last = if thinned {
             self.spare.clear();
             self.spare.resize(slots.len(), false);
-            self.walk::<true>(slots, shared, &mut seen)
+            self.running = None;
+            let places = || {
+                Raw::all(slots)
+                    .scan(0, |at, record| Some(std::mem::replace(at, *at + record.slots().len())))
+            };
+            self.walk::<true>(slots, places(), shared, &mut seen);
+            places().last()
         } else {
-            self.walk::<false>(slots, shared, &mut seen)
+            let (places, last) = sieve.sift(slots, &mut self.running);
+            self.walk::<false>(slots, places, shared, &mut seen);
+            last
         };
+        let last = last.and_then(|at| {
+            Raw::first(&slots[at..]).inspect(|last| {
+                (seen.covered, seen.to) = (at + last.slots().len(), last.ticks().max(seen.to));
+            })
+        });
 
         self.latest = self.latest.max(seen.to);
         self.state.clear();
@@ -115,18 +132,15 @@ impl Watch {
         seen
     }
 
-    /// Returns the last record.
-    fn walk<'a, const THIN: bool>(
+    /// Applies the nesting rules to the records at `places`.
+    fn walk<const THIN: bool>(
         &mut self,
-        slots: &'a [Slot],
+        slots: &[Slot],
+        places: impl Iterator<Item = usize>,
         shared: &mut Shared,
         seen: &mut Seen,
-    ) -> Option<Raw<'a>> {
-        let (mut at, mut last) = (0, None);
-        while let Some(record) = Raw::first(&slots[at..]) {
-            if !THIN {
-                shared.names.note(record);
-            }
+    ) {
+        for (at, record) in places.filter_map(|at| Some((at, Raw::first(&slots[at..])?))) {
             // Where the thing began that this record, and it alone, ends; or the record's own place.
             let began = match Effect::of(record) {
                 Effect::Open(family, key) => {
@@ -162,12 +176,7 @@ impl Watch {
             {
                 (self.spare[began], self.spare[at]) = (true, true);
             }
-            at += record.slots().len();
-            last = Some(record);
         }
-        seen.covered = at;
-        seen.to = last.map_or(seen.to, |last| last.ticks().max(seen.to));
-        last
     }
 
     /// Closes a frame, and returns where it began if nothing lay above it.

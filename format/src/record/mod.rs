@@ -66,7 +66,12 @@ impl<'a> Raw<'a> {
     #[inline(always)]
     pub fn first(slots: &'a [Slot]) -> Option<Self> {
         let kind = slots.first()?[0] as u8;
-        if kind < 128 { slots.get(..1) } else { slots.get(..slots_of(kind)) }.map(Raw)
+        if kind < 128 {
+            return slots.get(..1).map(Raw);
+        }
+        // A branch, not a conditional move: a loop can then go on before this record has been loaded.
+        std::hint::cold_path();
+        slots.get(..slots_of(kind)).map(Raw)
     }
 
     /// Every record in `slots`.

@@ -14,6 +14,7 @@ use otrace_format::settings::Events;
 
 use super::abi::{Goal, Space, Text, Value};
 use super::chain::{self, pass_on};
+use crate::names::Guesses;
 use crate::{host, names, writer};
 
 static KOKKOS: AtomicBool = AtomicBool::new(false);
@@ -32,20 +33,29 @@ fn label(text: Text) -> LabelId {
 }
 
 #[inline(always)]
-fn record<R: Record>(group: &AtomicBool, make: impl FnOnce() -> R) {
+fn guessed(guesses: &mut Guesses, text: Text) -> LabelId {
+    // SAFETY: Kokkos passes C strings.
+    unsafe { guesses.label(text) }
+}
+
+#[inline(always)]
+fn record<R: Record>(group: &AtomicBool, make: impl FnOnce(&mut Guesses) -> R) {
     if group.load(Relaxed) && !chain::is_calling() {
-        writer::with(|writer| writer.write(make()));
+        writer::with(|writer| {
+            let record = make(&mut writer.guesses);
+            writer.write(record);
+        });
     }
 }
 
 /// Defines entry points that write one record. The other tool is called before a begin and after an end,
 /// so that its time is not the span's. The ids that pair begins with ends are left to it.
 macro_rules! callbacks {
-    ($($order:ident $group:ident $name:ident($($argument:ident: $type:ty),*) => $record:expr;)+) => {$(
+    (|$guesses:ident| $($order:ident $group:ident $name:ident($($argument:ident: $type:ty),*) => $record:expr;)+) => {$(
         #[unsafe(no_mangle)]
-        #[allow(clippy::too_many_arguments, reason = "the signature is Kokkos's")]
+        #[allow(clippy::too_many_arguments, unused_variables, reason = "one shape serves them all")]
         extern "C" fn $name($($argument: $type),*) {
-            callbacks!(@$order pass_on!($name($($argument: $type),*)), record(&$group, || $record));
+            callbacks!(@$order pass_on!($name($($argument: $type),*)), record(&$group, |$guesses| $record));
         }
     )+};
     (@begin $theirs:expr, $ours:expr) => {{ $theirs; $ours }};
@@ -53,20 +63,21 @@ macro_rules! callbacks {
 }
 
 callbacks! {
+    |guesses|
     begin KOKKOS kokkosp_begin_parallel_for(name: Text, device: u32, id: *mut u64) =>
-        KernelBegin { label: label(name), kind: 0, device };
+        KernelBegin { label: guessed(guesses, name), kind: 0, device };
     begin KOKKOS kokkosp_begin_parallel_reduce(name: Text, device: u32, id: *mut u64) =>
-        KernelBegin { label: label(name), kind: 1, device };
+        KernelBegin { label: guessed(guesses, name), kind: 1, device };
     begin KOKKOS kokkosp_begin_parallel_scan(name: Text, device: u32, id: *mut u64) =>
-        KernelBegin { label: label(name), kind: 2, device };
+        KernelBegin { label: guessed(guesses, name), kind: 2, device };
     end KOKKOS kokkosp_end_parallel_for(id: u64) => KernelEnd {};
     end KOKKOS kokkosp_end_parallel_reduce(id: u64) => KernelEnd {};
     end KOKKOS kokkosp_end_parallel_scan(id: u64) => KernelEnd {};
 
     begin KOKKOS kokkosp_begin_fence(name: Text, device: u32, id: *mut u64) =>
-        FenceBegin { label: label(name), unused: 0, device };
+        FenceBegin { label: guessed(guesses, name), unused: 0, device };
     end KOKKOS kokkosp_end_fence(id: u64) => FenceEnd {};
-    begin KOKKOS kokkosp_push_profile_region(name: Text) => RegionPush { label: label(name) };
+    begin KOKKOS kokkosp_push_profile_region(name: Text) => RegionPush { label: guessed(guesses, name) };
     end KOKKOS kokkosp_pop_profile_region() => RegionPop {};
     end KOKKOS kokkosp_profile_event(name: Text) => KokkosMark { label: label(name) };
 
@@ -125,12 +136,12 @@ extern "C" fn kokkosp_create_profile_section(name: Text, id: *mut u32) {
 extern "C" fn kokkosp_start_profile_section(section: u32) {
     let id = theirs(section);
     pass_on!(kokkosp_start_profile_section(id: u32));
-    record(&KOKKOS, || SectionStart { label: LabelId(section as u16), unused: 0, section });
+    record(&KOKKOS, |_| SectionStart { label: LabelId(section as u16), unused: 0, section });
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn kokkosp_stop_profile_section(section: u32) {
-    record(&KOKKOS, || SectionStop { section });
+    record(&KOKKOS, |_| SectionStop { section });
     let id = theirs(section);
     pass_on!(kokkosp_stop_profile_section(id: u32));
 }

@@ -23,14 +23,14 @@ const CUT: &[u8] = "…".as_bytes();
 /// The id of `text`, which is defined if it is new.
 #[inline]
 pub fn label(text: &[u8]) -> LabelId {
-    find(text).unwrap_or_else(|_| {
+    find(text).map(|found| found.0).unwrap_or_else(|_| {
         if log::is_full(Table::Label) { LabelId::OVERFLOW } else { define(text, false) }
     })
 }
 
 /// The same for one of the recorder's own few texts, for which room is kept.
 pub fn own_label(text: &[u8]) -> LabelId {
-    find(text).unwrap_or_else(|_| define(text, true))
+    find(text).map(|found| found.0).unwrap_or_else(|_| define(text, true))
 }
 
 /// The id of a C string, of which no more is read than is kept.
@@ -39,11 +39,73 @@ pub fn own_label(text: &[u8]) -> LabelId {
 /// `text` is null or ends in a zero byte.
 #[inline(always)]
 pub unsafe fn c_label(text: *const c_char) -> LabelId {
+    // SAFETY: by the caller's word.
+    unsafe { look_up(text) }.0
+}
+
+/// One thread's guesses at which label comes next.
+///
+/// A program's loops give the same labels from the same addresses in the same order. A guess from the
+/// address and the label before is nearly always right, and then one comparison does for finding the
+/// length, hashing and comparing.
+pub struct Guesses {
+    /// Offsets in the log, plus one.
+    entries: [u32; 2048],
+    last: LabelId,
+}
+
+impl Default for Guesses {
+    fn default() -> Self {
+        Self { entries: [0; _], last: LabelId::NONE }
+    }
+}
+
+impl Guesses {
+    /// As [`c_label`].
+    ///
+    /// # Safety
+    /// `text` is null or ends in a zero byte.
+    #[inline(always)]
+    pub unsafe fn label(&mut self, text: *const c_char) -> LabelId {
+        let mixed =
+            (text as u64 ^ u64::from(self.last.0) << 32).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let guess = &mut self.entries[(mixed >> 53) as usize];
+        if let Some((id, known)) = entry_at(guess.wrapping_sub(1))
+            && !text.is_null()
+            // SAFETY: `known` came from a C string and so has no zero byte. If the comparison gets to its
+            // end, `text` is at least as long, and has a byte after that.
+            && unsafe { libc::strncmp(text, known.as_ptr().cast(), known.len()) == 0 && *text.add(known.len()) == 0 }
+        {
+            self.last = id;
+        } else {
+            // SAFETY: by the caller's word.
+            (self.last, *guess) = unsafe { look_up(text) };
+        }
+        self.last
+    }
+}
+
+/// The id of a C string, and what a guess at it would hold.
+///
+/// # Safety
+/// `text` is null or ends in a zero byte.
+#[inline(never)]
+unsafe fn look_up(text: *const c_char) -> (LabelId, u32) {
     if text.is_null() {
-        return LabelId::NONE;
+        return (LabelId::NONE, 0);
     }
     // SAFETY: by the caller's word, there are that many bytes.
-    label(unsafe { std::slice::from_raw_parts(text.cast(), libc::strnlen(text, MAX_LABEL + 1)) })
+    let text =
+        unsafe { std::slice::from_raw_parts(text.cast(), libc::strnlen(text, MAX_LABEL + 1)) };
+    find(text).map_or_else(|_| (label(text), 0), |(id, offset)| (id, offset + 1))
+}
+
+/// The id and the text of the entry at `offset` in the log.
+#[inline(always)]
+fn entry_at(offset: u32) -> Option<(LabelId, &'static [u8])> {
+    let (head, rest) = log::entries().get(offset as usize..)?.split_first_chunk::<ENTRY_HEAD>()?;
+    let head = u64::from_le_bytes(*head);
+    Some((LabelId((head >> 16) as u16), rest.get(..(head >> 32) as usize)?))
 }
 
 /// What is kept of `text`, and what is put after it.
@@ -52,9 +114,9 @@ fn kept(text: &[u8]) -> (&[u8], &[u8]) {
     if text.len() > MAX_LABEL { (&text[..MAX_LABEL], CUT) } else { (text, &[]) }
 }
 
-/// The id of `text`; or else the free place for it, and its tag.
+/// The id of `text` and its offset in the log; or else the free place for it, and its tag.
 #[inline(always)]
-fn find(text: &[u8]) -> Result<LabelId, (usize, u32)> {
+fn find(text: &[u8]) -> Result<(LabelId, u32), (usize, u32)> {
     let (text, cut) = kept(text);
     let mut hasher = foldhash::fast::FixedState::default().build_hasher();
     hasher.write(text);
@@ -66,12 +128,11 @@ fn find(text: &[u8]) -> Result<LabelId, (usize, u32)> {
             return Err((place, tag));
         }
         if held & !OFFSET_BITS == tag
-            && let Some(entry) = log::entries().get((held & OFFSET_BITS) as usize..)
-            && let Some((head, body)) = entry.split_first_chunk::<ENTRY_HEAD>()
-            && (u64::from_le_bytes(*head) >> 32) as usize == text.len() + cut.len()
-            && body.starts_with(text)
+            && let Some((id, known)) = entry_at(held & OFFSET_BITS)
+            && known.len() == text.len() + cut.len()
+            && known.starts_with(text)
         {
-            return Ok(LabelId(u16::from_le_bytes([head[2], head[3]])));
+            return Ok((id, held & OFFSET_BITS));
         }
         place = (place + 1) % PLACES;
     }
@@ -82,7 +143,7 @@ fn define(text: &[u8], own: bool) -> LabelId {
     let defined = host::cold(|| {
         let mut log = log::lock();
         let (place, tag) = match find(text) {
-            Ok(id) => return Some(id),
+            Ok((id, _)) => return Some(id),
             Err(free) => free,
         };
         let (text, cut) = kept(text);

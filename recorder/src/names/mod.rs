@@ -10,7 +10,7 @@ mod sites;
 
 use otrace_format::dictionary::{Table, fact};
 
-pub use self::labels::{c_label, label, own_label};
+pub use self::labels::{Guesses, c_label, label, own_label};
 pub use self::log::{Log, Mirror, entries, lock};
 pub use self::modules::list_modules;
 pub use self::sites::site;

@@ -35,10 +35,10 @@ mod annotation {
 }
 
 const MAX_VARINT: usize = 10;
-/// Holds the longest stencil, which has 36 bytes.
-const STENCIL: usize = 38;
+/// Holds the longest stencil, which has 36 bytes and two arguments of 10.
+const STENCIL: usize = 62;
 
-/// What follows the time in the packets of one name and phase on one sequence.
+/// What follows the time in the packets of one name and phase on one sequence, with [`steady`] details.
 #[derive(Clone, Copy)]
 struct Stencil {
     bytes: [u8; STENCIL],
@@ -64,8 +64,11 @@ pub(super) fn encode<'a>(
     for (strand, Sequence { id, mut time }) in strands {
         encoder.sequence = id;
         for (event, details) in strand.iter() {
-            let key = key(id, event.name.0, event.phase as u8);
-            let stencil = stencils.get(key, || encoder.stencil(event));
+            let (key, steady) = (key(id, event.name.0, event.phase as u8), steady(details));
+            let (fixed, details) =
+                if steady.is_some() { (details, &[][..]) } else { (&[][..], details) };
+            let stencil =
+                stencils.get_for(key, steady.unwrap_or(0), || encoder.stencil(event, fixed));
             let start = out.len();
             stamp(event.time.since(time), stencil, out);
             time = event.time;
@@ -85,7 +88,30 @@ fn key(sequence: SequenceId, id: u32, variety: u8) -> u64 {
     u64::from(sequence.0) << 34 | u64::from(id) << 2 | u64::from(variety)
 }
 
-/// Writes the whole packet of an event that has no details.
+/// All that `details` write, as one number, if that is at most two small arguments. Such details are
+/// mostly the same at each event of a name, like a kernel's kind and backend.
+#[inline(always)]
+fn steady(details: &[Detail]) -> Option<u64> {
+    let mut all = 0;
+    for detail in details {
+        let (variety, arg, value) = match *detail {
+            Detail::Text(arg, text) => (1, arg, text.0.into()),
+            Detail::Number(arg, number) => (2, arg, number as u64),
+            Detail::Flag(arg) => (3, arg, 0),
+            Detail::Team(_) | Detail::Task(_) | Detail::TaskComplete | Detail::Lock { .. } => {
+                continue;
+            }
+            _ => return None,
+        };
+        if value >= 1 << 23 || all >= 1 << 32 {
+            return None;
+        }
+        all = all << 32 | value << 9 | (arg as u64) << 2 | variety;
+    }
+    Some(all)
+}
+
+/// Writes the whole packet of an event that has no other details.
 #[inline(always)]
 fn stamp(elapsed: u64, stencil: &Stencil, out: &mut Buffer) {
     let room = out.room(3 + MAX_VARINT + STENCIL);
@@ -108,8 +134,8 @@ struct Encoder<'a> {
 }
 
 impl Encoder<'_> {
-    fn stencil(&mut self, event: &Event) -> Stencil {
-        let out = &mut self.scratch;
+    fn stencil(&mut self, event: &Event, details: &[Detail]) -> Stencil {
+        let out = &mut std::mem::take(&mut self.scratch);
         out.clear();
         number(packet::SEQUENCE_ID, self.sequence.0.into(), out);
         let event_start = open(packet::TRACK_EVENT, out);
@@ -135,10 +161,13 @@ impl Encoder<'_> {
                 close(start, out);
             }
         }
+        self.details(details, out);
         close(event_start, out);
         let mut bytes = [0; STENCIL];
         bytes[..out.len()].copy_from_slice(out.bytes());
-        Stencil { bytes, len: out.len() as u8, event_len: (out.len() - event_start) as u8 }
+        let (len, event_len) = (out.len() as u8, (out.len() - event_start) as u8);
+        self.scratch = std::mem::take(out);
+        Stencil { bytes, len, event_len }
     }
 
     fn details(&mut self, details: &[Detail], out: &mut Buffer) {
