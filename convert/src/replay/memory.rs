@@ -6,6 +6,7 @@ use otrace_viewer_export::timeline::{
     Arg, Detail, NameId, Nanos, Phase, Role, TextId, TrackId, TrackKind, Unit,
 };
 
+use super::names::NO_LABEL;
 use super::{Replay, Ring};
 
 /// A Kokkos space or, with no label, an OpenMP device.
@@ -63,6 +64,7 @@ impl Memory {
 
 impl Replay {
     fn new_counter(&mut self, title: String, role: Role, unit: Unit) -> usize {
+        let title = if title.is_empty() { NO_LABEL.into() } else { title };
         let name = self.names.spelt(role, title.clone());
         self.memory.counters.push(Counter {
             title,

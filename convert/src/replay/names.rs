@@ -9,6 +9,9 @@ use otrace_viewer_export::timeline::{Location, Name, NameId, Process, Role, Text
 
 use crate::symbols::{self, Module, Symbolizer};
 
+/// What stands for an empty label.
+pub(super) const NO_LABEL: &str = "(no label)";
+
 /// A fixed word and an id, as one number. Words are told apart by where they lie, which is quick; if the
 /// compiler has two copies of one, the second only costs a look-up by content.
 #[inline(always)]
@@ -112,7 +115,7 @@ impl Names {
             let text = names.label(label);
             let (text, full) = if is_kernel { symbols::shorten(&text) } else { (text, None) };
             Name {
-                text: if text.is_empty() { "(no label)".into() } else { text },
+                text: if text.is_empty() { NO_LABEL.into() } else { text },
                 full,
                 role,
                 location: None,
