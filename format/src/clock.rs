@@ -36,6 +36,12 @@ pub struct Stretch {
 }
 
 impl Stretch {
+    /// The same with `shift` added to its times, unless some would be negative or far in the future.
+    pub fn shifted(self, shift: i64) -> Option<Self> {
+        let nanos = self.nanos.checked_add_signed(shift).filter(|nanos| *nanos < 1 << 62)?;
+        Some(Self { nanos, ..self })
+    }
+
     /// The time of `ticks`, if it lies in this stretch.
     #[inline(always)]
     pub fn nanos(&self, ticks: Ticks) -> Option<u64> {

@@ -10,7 +10,7 @@ use crate::record::*;
 pub const MAX_FRAMES: usize = 2048;
 
 /// The same for regions and ranges, which a program can leak without end: they leave room for the rest.
-const MAX_LOOSE_FRAMES: usize = 384;
+pub const MAX_LOOSE_FRAMES: usize = 384;
 
 /// A sort of construct. An end record ends the innermost frame of its family.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -87,16 +87,8 @@ impl Effect {
             MaskedEnd::KIND => Close(Family::Masked),
             SyncBegin::KIND => Open(Family::Sync, record.fields::<SyncBegin>().kind.into()),
             SyncEnd::KIND => Close(Family::Sync),
-            TaskSwitch::KIND => {
-                Effect::Schedule { prior: None, next: record.fields::<TaskSwitch>().next }
-            }
-            TaskEnd::KIND => {
-                Effect::Schedule { prior: None, next: record.fields::<TaskEnd>().next }
-            }
-            TaskSchedule::KIND => {
-                let TaskSchedule { next, prior } = record.fields();
-                Effect::Schedule { prior: Some(prior.id()), next }
-            }
+            TaskSwitch::KIND | TaskEnd::KIND | TaskSchedule::KIND => turn_of(record)
+                .map_or(Effect::None, |(prior, next)| Effect::Schedule { prior, next }),
             TargetBegin::KIND => Open(Family::Target, 0),
             TargetEnd::KIND => Close(Family::Target),
             SubmitBegin::KIND => Open(Family::Submit, 0),
@@ -115,6 +107,16 @@ impl Effect {
             RangeEnd::KIND => Close(Family::Range),
             _ => Effect::None,
         }
+    }
+}
+
+/// The `prior` and `next` of [`Effect::Schedule`], if `record` is a change of task.
+#[inline(always)]
+pub fn turn_of(record: Raw<'_>) -> Option<(Option<u64>, TaskWord)> {
+    match record.kind() {
+        TaskSwitch::KIND => Some((None, record.fields::<TaskSwitch>().next)),
+        TaskEnd::KIND => Some((None, record.fields::<TaskEnd>().next)),
+        _ => record.get().map(|TaskSchedule { next, prior }| (Some(prior.id()), next)),
     }
 }
 
@@ -166,13 +168,17 @@ impl<T> Stack<T> {
         let fits =
             self.frames.len() < if family.is_loose() { MAX_LOOSE_FRAMES } else { MAX_FRAMES };
         if fits {
-            // With room for sure, the frame is built in place. A copy of it would stall on its own stores.
-            self.frames.reserve(1);
-            self.frames.extend(std::iter::once_with(|| Frame { family, key, value }));
+            self.frames.push(Frame { family, key, value });
         } else {
             self.too_deep[family as usize] = self.too_deep[family as usize].saturating_add(1);
         }
         fits
+    }
+
+    /// The innermost frame, if an end of `family` ends it and nothing else, as nearly every end does.
+    #[inline(always)]
+    pub fn plainly_ended_by(&self, family: Family) -> Option<&Frame<T>> {
+        self.frames.last().filter(|top| top.family == family && self.too_deep[family as usize] == 0)
     }
 
     /// Forgets everything.
@@ -240,10 +246,13 @@ impl<T> Stack<T> {
         if !excludes_work(family, key) {
             return None;
         }
-        let index = self.frames.iter().rposition(|frame| !frame.family.is_loose())?;
-        let Frame { family, key, .. } = self.frames[index];
+        let (index, &Frame { family, key, .. }) =
+            self.frames.iter().enumerate().rfind(|(_, frame)| !frame.family.is_loose())?;
+        if family != Family::Work {
+            return None;
+        }
         let exclusive = matches!(key as u16, work::LOOP..=work::SINGLE_OTHER | work::LOOP_STATIC..=work::LOOP_OTHER);
-        (family == Family::Work && exclusive).then_some(index)
+        exclusive.then_some(index)
     }
 
     /// What happens when the thread turns to `next`.

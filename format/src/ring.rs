@@ -19,6 +19,19 @@ pub const CONTROL_RING: u16 = 0;
 /// The most rings that a process can have: ids have twelve bits for the number.
 pub const MAX_RINGS: usize = 1 << 12;
 
+/// How far ahead of its writing a thread asks for the ring's cache lines.
+const PREFETCH_SLOTS: usize = 64;
+
+#[inline(always)]
+#[allow(unsafe_code, unused_variables)]
+fn prefetch_to_write<T>(place: *const T) {
+    // SAFETY: it is a hint, which reads nothing and cannot fault.
+    #[cfg(all(target_arch = "x86_64", not(loom)))]
+    unsafe {
+        std::arch::asm!("prefetchw [{}]", in(reg) place, options(nostack, preserves_flags, readonly));
+    }
+}
+
 /// A ring's shared state.
 #[derive(Clone, Copy)]
 pub struct Ring<'a> {
@@ -105,6 +118,10 @@ impl<'a> Producer<'a> {
             position = position.wrapping_add(1);
         }
         self.position = position;
+        // The drain's core has read these lines since they were written, and a store that has to fetch its
+        // line back holds up all the program's stores behind it.
+        let ahead = (position as usize).wrapping_add(PREFETCH_SLOTS) & slots.len().wrapping_sub(1);
+        prefetch_to_write(slots.as_ptr().wrapping_add(ahead));
         // Release: whoever sees the new head sees the whole record.
         head.store(position, Release);
     }

@@ -85,6 +85,8 @@ fn describe(config: &Config) {
         fact(key, path.unwrap_or_default().as_os_str().as_bytes());
     }
     fact("command_line", command_line());
+    // SAFETY: `sysconf` takes any name.
+    fact("host.cpus", unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) }.to_string());
     fact("otrace.version", env!("CARGO_PKG_VERSION"));
     fact("otrace.clock", config.clock.name());
     fact("otrace.events", config.settings.events.to_string());

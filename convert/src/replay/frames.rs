@@ -4,11 +4,15 @@
 //! pause, not the runtime's own, not a worker's once its region is over. A frame keeps its record, so that
 //! it can be shown later as it would have been at its begin.
 
-use otrace_format::nesting::Family;
+use otrace_format::nesting::{Family, Frame, MAX_LOOSE_FRAMES};
 use otrace_format::record::{Raw, SiteId, Slot};
 use otrace_viewer_export::timeline::{Arg, Detail, MAX_DEPTH, NameId, Nanos, Phase, Role};
 
+use super::thread::Thread;
 use super::{Replay, Ring};
+
+// A frame that has room on the stack as a region then has room on its track too.
+const _: () = assert!(MAX_LOOSE_FRAMES < MAX_DEPTH - 1);
 
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -25,6 +29,12 @@ pub(super) struct Span {
 }
 
 impl Span {
+    #[inline(always)]
+    fn new(record: Raw<'_>, site: SiteId, name: Option<NameId>) -> Self {
+        let slot = |index: usize| record.slots().get(index).copied().unwrap_or_default();
+        Self { record: [slot(0), slot(1), slot(2)], name, site, muted: false, launched: false }
+    }
+
     #[inline(always)]
     pub fn record(&self) -> Raw<'_> {
         Raw::first(&self.record).expect("no record that opens a frame is longer")
@@ -57,15 +67,7 @@ impl Replay {
     ) -> Option<usize> {
         let depth = self.threads[ring].stack.frames.len();
         let site = self.users_site(ring, depth, site);
-        let slot = |index: usize| record.slots().get(index).copied().unwrap_or_default();
-        let span = Span {
-            record: [slot(0), slot(1), slot(2)],
-            name: None,
-            site,
-            muted: false,
-            launched: false,
-        };
-        let fits = self.threads[ring].stack.push(family, key, span);
+        let fits = self.threads[ring].stack.push(family, key, Span::new(record, site, None));
         self.too_deep += u64::from(!fits);
         fits.then_some(depth)
     }
@@ -80,12 +82,38 @@ impl Replay {
         record: Raw<'_>,
         look: impl FnOnce(&mut Self, SiteId) -> NameId,
     ) {
+        let Thread { stack, track, is_helper, .. } = &self.threads[ring];
+        let depth = stack.frames.len();
+        let is_plain = !self.control.hidden
+            && !is_helper
+            && depth < MAX_LOOSE_FRAMES
+            && stack.outlived_by(family, key).is_none();
+        let (Some(track), true) = (*track, is_plain) else {
+            return self.open_with_care(ring, time, (family, key), record);
+        };
+        let site = self.users_site(ring, depth, record.site().unwrap_or_default());
+        let name = look(self, site);
+        self.sink.emit(track, time, Phase::Begin, name);
+        let thread = &mut self.threads[ring];
+        thread.depth += 1;
+        thread.stack.frames.push(Frame { family, key, value: Span::new(record, site, Some(name)) });
+    }
+
+    /// The same, for a frame that may end another or may not be shown.
+    #[cold]
+    fn open_with_care(
+        &mut self,
+        ring: Ring,
+        time: Nanos,
+        (family, key): (Family, u64),
+        record: Raw<'_>,
+    ) {
         if let Some(index) = self.threads[ring].stack.outlived_by(family, key) {
             self.close_at(ring, index, time);
         }
         if let Some(index) = self.push(ring, family, key, record, record.site().unwrap_or_default())
         {
-            self.show(ring, index, time, look);
+            self.show(ring, index, time, |replay, site| replay.look(ring, index, record, site));
         }
     }
 
@@ -196,6 +224,19 @@ impl Replay {
     /// Follows a record that ends a frame of `family`. One whose begin we never saw ends nothing.
     #[inline(always)]
     pub(super) fn close(&mut self, ring: Ring, time: Nanos, family: Family) -> bool {
+        let thread = &mut self.threads[ring];
+        let top = thread.stack.plainly_ended_by(family).filter(|top| !top.value.launched);
+        let (Some(name), Some(track)) = (top.and_then(|top| top.value.name), thread.track) else {
+            return self.close_with_care(ring, time, family);
+        };
+        thread.stack.frames.pop();
+        thread.depth -= 1;
+        self.sink.emit(track, time, Phase::End, name);
+        true
+    }
+
+    #[inline(never)]
+    fn close_with_care(&mut self, ring: Ring, time: Nanos, family: Family) -> bool {
         let stack = &mut self.threads[ring].stack;
         let known = stack.ends_too_deep(family);
         match stack.ended_by(family).filter(|_| !known) {

@@ -244,7 +244,14 @@ impl Replay {
                 self.threads[ring].stack.frames[index].value.muted = true;
             }
         } else {
-            self.open(ring, time, frame, record, |replay, site| replay.look_sync(fields, site));
+            self.open(
+                ring,
+                time,
+                frame,
+                record,
+                #[inline(always)]
+                |replay, site| replay.look_sync(fields, site),
+            );
         }
     }
 

@@ -51,17 +51,22 @@ impl Sink {
     #[inline(always)]
     pub fn emit(&mut self, track: TrackId, time: Nanos, phase: Phase, name: NameId) {
         let Row { strand, latest } = &mut self.rows[track.0 as usize];
-        if strand.events.capacity() == 0 {
-            self.active.push(track);
-        }
         *latest = time.min(self.end).max(*latest);
-        let count = self.details.len().min(u16::MAX.into());
-        strand.events.push(Event { time: *latest, name, phase, details: count as u16 });
-        if count > 0 {
+        let mut event = Event { time: *latest, name, phase, details: 0 };
+        if !self.details.is_empty() {
+            self.details.truncate(u16::MAX.into());
+            event.details = self.details.len() as u16;
             // There are few, so a loop beats a call.
-            self.details[..count].iter().for_each(|detail| strand.details.push(*detail));
+            for detail in &self.details {
+                strand.details.push(*detail);
+            }
             self.details.clear();
         }
+        if strand.events.len() == strand.events.capacity() {
+            std::hint::cold_path();
+            self.active.extend(Some(track).filter(|_| strand.events.capacity() == 0));
+        }
+        strand.events.push(event);
         self.events += 1;
     }
 

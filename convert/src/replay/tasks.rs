@@ -1,7 +1,7 @@
 //! Explicit tasks: their fragments, and the arrows from their creation and along their dependences.
 
 use foldhash::HashMap;
-use otrace_format::nesting::{Effect, Family};
+use otrace_format::nesting::{Family, turn_of};
 use otrace_format::record::omp::status;
 use otrace_format::record::{Raw, SiteId, TaskCreate, TaskEdge};
 use otrace_viewer_export::timeline::{Arg, Detail, FlowId, NameId, Nanos, Role, Task};
@@ -76,7 +76,7 @@ impl Replay {
 
     /// Follows a change of task.
     pub(super) fn schedule(&mut self, ring: Ring, record: Raw<'_>, time: Nanos) {
-        let Effect::Schedule { prior, next } = Effect::of(record) else { return };
+        let Some((prior, next)) = turn_of(record) else { return };
         let stack = &self.threads[ring].stack;
         let turn = stack.turn(prior, next);
         if status::is_final(next.byte()) {
@@ -105,7 +105,7 @@ impl Replay {
 
     /// Opens a frame for the task to which `record` turns.
     pub(super) fn task_begin(&mut self, ring: Ring, record: Raw<'_>, time: Nanos) {
-        let Effect::Schedule { next, .. } = Effect::of(record) else { return };
+        let Some((_, next)) = turn_of(record) else { return };
         if let Some(index) = self.push(ring, Family::Task, next.id(), record, next.site()) {
             self.show(ring, index, time, |replay, site| replay.look_task(ring, index, site));
         }

@@ -15,7 +15,7 @@ use crate::source::Window;
 pub(crate) struct Timing {
     /// What to add to the host's monotonic time.
     shift: i64,
-    /// The stretch of the clock that was used last.
+    /// The stretch of the clock that was used last, in the run's time.
     stretch: Stretch,
 }
 
@@ -26,14 +26,13 @@ impl Timing {
 
     #[inline(always)]
     pub fn nanos(&mut self, clock: &ClockMap, ticks: Ticks) -> Nanos {
-        let monotonic = self.stretch.nanos(ticks).unwrap_or_else(|| self.move_to(clock, ticks));
-        Nanos((monotonic as i64).saturating_add(self.shift).max(0) as u64)
+        Nanos(self.stretch.nanos(ticks).unwrap_or_else(|| self.move_to(clock, ticks)))
     }
 
     #[cold]
     fn move_to(&mut self, clock: &ClockMap, ticks: Ticks) -> u64 {
-        self.stretch = clock.stretch(ticks);
-        clock.nanos(ticks)
+        self.stretch = clock.stretch(ticks).shifted(self.shift).unwrap_or_default();
+        clock.nanos(ticks).saturating_add_signed(self.shift).min(i64::MAX as u64)
     }
 }
 

@@ -64,15 +64,20 @@ pub(super) fn encode<'a>(
     for (strand, Sequence { id, mut time }) in strands {
         encoder.sequence = id;
         for (event, details) in strand.iter() {
-            let (key, steady) = (key(id, event.name.0, event.phase as u8), steady(details));
-            let (fixed, details) =
-                if steady.is_some() { (details, &[][..]) } else { (&[][..], details) };
-            let stencil =
-                stencils.get_for(key, steady.unwrap_or(0), || encoder.stencil(event, fixed));
-            let start = out.len();
-            stamp(event.time.since(time), stencil, out);
-            time = event.time;
-            if !details.is_empty() {
+            let key = key(id, event.name.0, event.phase as u8);
+            let elapsed = event.time.since(std::mem::replace(&mut time, event.time));
+            if details.is_empty() {
+                stamp(elapsed, stencils.get(key, || encoder.stencil(event, &[])), out);
+            } else if let Some(steady) = steady(details) {
+                stamp(
+                    elapsed,
+                    stencils.get_for(key, steady, || encoder.stencil(event, details)),
+                    out,
+                );
+            } else {
+                let (start, stencil) =
+                    (out.len(), stencils.get(key, || encoder.stencil(event, &[])));
+                stamp(elapsed, stencil, out);
                 let event_start = out.len() - usize::from(stencil.event_len);
                 encoder.details(details, out);
                 close(event_start, out);
@@ -134,6 +139,7 @@ struct Encoder<'a> {
 }
 
 impl Encoder<'_> {
+    #[inline(never)]
     fn stencil(&mut self, event: &Event, details: &[Detail]) -> Stencil {
         let out = &mut std::mem::take(&mut self.scratch);
         out.clear();
@@ -170,6 +176,7 @@ impl Encoder<'_> {
         Stencil { bytes, len, event_len }
     }
 
+    #[inline(always)]
     fn details(&mut self, details: &[Detail], out: &mut Buffer) {
         for detail in details {
             match *detail {

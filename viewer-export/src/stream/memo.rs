@@ -22,14 +22,9 @@ impl<T: Copy> Memo<T> {
         let place = key ^ variety.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 54;
         let slot = &mut self.0[place as usize % SLOTS];
         if slot.0[0] != key || slot.0[1] != variety {
-            fill(slot, [key, variety], make);
+            std::hint::cold_path();
+            *slot = ([key, variety], make());
         }
         &slot.1
     }
-}
-
-#[cold]
-#[inline(never)]
-fn fill<T>(slot: &mut ([u64; 2], T), key: [u64; 2], make: impl FnOnce() -> T) {
-    *slot = (key, make());
 }

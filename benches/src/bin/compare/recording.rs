@@ -59,7 +59,7 @@ pub fn cost(kit: &Kit) -> Result<Vec<Cost>> {
 }
 
 pub fn threads(kit: &Kit) -> Result<()> {
-    const EVENTS: u64 = 16_000_000;
+    const EVENTS: u64 = 6_000_000;
     let storms = [1, kit.cores].map(|threads| kit.storm("loops", EVENTS, threads));
     let rounds = sample::interleave::<4>(kit.rounds, |turn| {
         kit.run([Tool::Empty, Tool::Otrace][turn % 2], &storms[turn / 2])
@@ -102,7 +102,7 @@ pub fn footprint(kit: &Kit) -> Result<()> {
     println!("| {:.1} ms |", 1e3 * median(&rounds, |round| round[1].wall - round[0].wall));
 
     table(&["Threads", "Events a thread", "Added memory, MiB", "Budget, MiB"]);
-    for (threads, events) in [(1, 2_000_000), (1, 100_000_000), (16, 2_000_000)] {
+    for (threads, events) in [(1, 2_000_000), (1, 40_000_000), (16, 2_000_000)] {
         // Without the wrapper, whose own memory would hide the program's.
         let mut storm = kit.storm("loops", events, threads);
         let before = kit.run(Tool::Empty, &storm)?.peak_mib;
