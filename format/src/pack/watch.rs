@@ -140,6 +140,7 @@ impl Watch {
         shared: &mut Shared,
         seen: &mut Seen,
     ) {
+        let mut last = None;
         for (at, record) in places.filter_map(|at| Some((at, Raw::first(&slots[at..])?))) {
             // Where the thing began that this record, and it alone, ends; or the record's own place.
             let began = match Effect::of(record) {
@@ -169,13 +170,33 @@ impl Watch {
                 }
                 Effect::None => self.other(record, at as Place, shared, seen),
             };
+            // Only the next record shows that the wait for a mutex ended within the pause.
+            if THIN
+                && let Some(asked) = last.replace(record)
+                && asked.kind() == MutexAcquire::KIND
+            {
+                self.spare[at - asked.slots().len()] =
+                    shared.pauses.hide(asked.ticks(), record.ticks());
+            }
             if THIN
                 && let Some(began) =
                     began.filter(|began| *began < EARLIER).map(|began| began as usize)
                 && shared.pauses.hide(Ticks(slots[began][0] >> 8), record.ticks())
+                && !self.ends_kept_wait(slots, began)
             {
                 (self.spare[began], self.spare[at]) = (true, true);
             }
+        }
+    }
+
+    /// Whether the record at `at` follows a request for a mutex that stays in the trace. Without it, the
+    /// thread would seem to be waiting still.
+    fn ends_kept_wait(&self, slots: &[Slot], at: usize) -> bool {
+        let asks =
+            |slots| Raw::first(slots).is_some_and(|first| first.kind() == MutexAcquire::KIND);
+        match at.checked_sub(slots_of(MutexAcquire::KIND)) {
+            Some(before) => asks(&slots[before..]) && !self.spare[before],
+            None => at == 0 && asks(&self.state),
         }
     }
 
@@ -213,7 +234,7 @@ impl Watch {
             Thread::KIND | ThreadExit::KIND | GapBegin::KIND => self.restart(record, shared),
             Pause::KIND | Stop::KIND => shared.pauses.pause(record.ticks()),
             Resume::KIND => shared.pauses.resume(record.ticks()),
-            GapEnd::KIND | UserCounter::KIND => {}
+            GapEnd::KIND | UserCounter::KIND | MutexAcquire::KIND => {}
             DeviceKernel::KIND | DeviceCopy::KIND => seen.from = seen.from.min(record.extent().0),
             _ => return Some(at),
         }
