@@ -27,7 +27,6 @@ pub(super) fn joins_threads(record: Raw<'_>) -> bool {
             TargetEnd::KIND,
             SubmitBegin::KIND,
             SubmitEnd::KIND,
-            DataBegin::KIND,
             DataEnd::KIND,
             KernelBegin::KIND,
             KernelEnd::KIND,
