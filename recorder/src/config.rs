@@ -64,8 +64,7 @@ fn load() -> Config {
 }
 
 /// The variables that are copied into the trace, beside `OMP_*` and `KOKKOS_*`. The first that is set counts.
-const DESCRIPTIVE: [(&str, &[&str]); 4] = [
-    ("user", &["USER", "LOGNAME"]),
+const DESCRIPTIVE: [(&str, &[&str]); 3] = [
     ("cluster", &["SLURM_CLUSTER_NAME", "LMOD_SYSTEM_NAME", "NERSC_HOST", "LCSCHEDCLUSTER"]),
     ("job_id", &["SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "FLUX_JOB_ID"]),
     ("job_nodes", &["SLURM_JOB_NUM_NODES", "PBS_NUM_NODES", "FLUX_JOB_NNODES"]),
@@ -73,9 +72,7 @@ const DESCRIPTIVE: [(&str, &[&str]); 4] = [
 
 /// Writes down the run's metadata.
 fn describe(config: &Config) {
-    // Asking the name service for the user's name could load libraries into the program, or hang.
-    // SAFETY: `getuid` cannot fail.
-    fact("user", format!("uid {}", unsafe { libc::getuid() }));
+    fact("user", user());
     for (key, variables) in DESCRIPTIVE {
         variables.iter().find_map(std::env::var_os).inspect(|value| fact(key, value.as_bytes()));
     }
@@ -97,6 +94,21 @@ fn describe(config: &Config) {
     variables.sort();
     variables.iter().for_each(|(name, value)| fact(name.as_bytes(), value.as_bytes()));
     config.settings.meta.iter().for_each(|(key, value)| fact(key, value));
+}
+
+/// The user's name. Asking the name service could load libraries into the program, or hang.
+fn user() -> String {
+    // SAFETY: `getuid` cannot fail.
+    let uid = unsafe { libc::getuid() }.to_string();
+    let listed = || {
+        let users = std::fs::read("/etc/passwd").ok()?;
+        String::from_utf8_lossy(&users).lines().find_map(|line| {
+            let mut fields = line.split(':');
+            fields.next().filter(|_| fields.nth(1) == Some(&uid)).map(str::to_owned)
+        })
+    };
+    let set = |name| std::env::var(name).ok().filter(|user| !user.is_empty());
+    set("USER").or_else(|| set("LOGNAME")).or_else(listed).unwrap_or_else(|| format!("uid {uid}"))
 }
 
 /// The program's arguments, quoted so that a shell would read them back.

@@ -27,8 +27,7 @@ pub(super) fn register(registry: &mut Registry) {
         registry.add(21, "masked", masked as _);
     }
     if registry.wants(Events::SYNC) {
-        let waits = registry.add(16, "sync_region_wait", sync_region_wait as _);
-        registry.add(23, "sync_region", if waits { sync_region as _ } else { wait as _ });
+        registry.add_sync([23, 16], [sync_region as _, sync_region_wait as _], wait as _);
         registry.add(31, "reduction", wait as _);
     }
     if registry.wants(Events::CANCEL) {
@@ -198,8 +197,13 @@ pub(super) extern "C" fn flush(_thread: Data, code: Code) {
     writer::with(|writer| writer.write(Flush { site: site(code) }));
 }
 
-pub(super) extern "C" fn cancel(_task: Data, flags: c_int, code: Code) {
-    writer::with(|writer| writer.write(Cancel { site: site(code), flags: flags as u16 }));
+pub(super) extern "C" fn cancel(task: Data, flags: c_int, code: Code) {
+    const DISCARDED: c_int = 0x40;
+    writer::with(|writer| {
+        // No call of the program's discards a task, so the task's own place is the one to show.
+        let site = if flags & DISCARDED != 0 { TaskWord(load(task)).site() } else { site(code) };
+        writer.write(Cancel { site, flags: flags as u16 });
+    });
 }
 
 extern "C" fn error(severity: c_int, message: *const c_char, length: usize, code: Code) {

@@ -160,4 +160,14 @@ impl Registry {
         }
         delivered
     }
+
+    /// Registers `sync_region` and `sync_region_wait`, which share the work. Either may be refused, and
+    /// then the other is given `alone`.
+    fn add_sync(&mut self, numbers: [c_int; 2], shared: [*const (); 2], alone: *const ()) {
+        let has_waits = self.add(numbers[1], "sync_region_wait", shared[1]);
+        if !self.add(numbers[0], "sync_region", if has_waits { shared[0] } else { alone }) {
+            // SAFETY: the two events have one signature.
+            unsafe { (self.set)(numbers[1], alone) };
+        }
+    }
 }

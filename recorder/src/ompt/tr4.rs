@@ -3,6 +3,7 @@
 //! TR4 will gain no new values, so its numbers are turned into those of 5.0 here, and nothing
 //! downstream knows of a second dialect.
 
+use std::cell::Cell;
 use std::ffi::{c_char, c_int, c_uint};
 use std::ptr::{null, null_mut};
 
@@ -17,8 +18,9 @@ pub(super) fn register(registry: &mut Registry) {
     registry.add(1, "thread_begin", host_events::thread_begin as _);
     registry.add(2, "thread_end", host_events::thread_end as _);
     registry.add(11, "control_tool", host_events::control_tool as _);
-    let waits =
-        registry.wants(Events::SYNC) && registry.add(14, "sync_region_wait", sync_region_wait as _);
+    if registry.wants(Events::SYNC) {
+        registry.add_sync([21, 14], [sync_region as _, sync_region_wait as _], wait as _);
+    }
     let callbacks: [(Events, c_int, &str, *const ()); _] = [
         (Events::PARALLEL, 3, "parallel_begin", host_events::parallel_begin as _),
         (Events::PARALLEL, 4, "parallel_end", host_events::parallel_end as _),
@@ -27,13 +29,12 @@ pub(super) fn register(registry: &mut Registry) {
         (Events::TASKS, 6, "task_schedule", task_schedule as _),
         (Events::TASKS, 16, "task_dependences", dependences as _),
         (Events::TASKS, 17, "task_dependence", tasks::task_dependence as _),
-        (Events::TARGET, 8, "target", target::target as _),
+        (Events::TARGET, 8, "target", target as _),
         (Events::TARGET, 9, "target_data_op", data_op as _),
         (Events::TARGET, 10, "target_submit", submit as _),
         (Events::TARGET, 12, "device_initialize", device_initialize as _),
         (Events::TARGET, 20, "target_map", map as _),
         (Events::SYNC, 13, "idle", idle as _),
-        (Events::SYNC, 21, "sync_region", if waits { sync_region as _ } else { wait as _ }),
         (Events::WORK, 18, "work", host_events::work as _),
         (Events::WORK, 19, "master", host_events::masked as _),
         (Events::MUTEX, 22, "lock_init", lock_init as _),
@@ -87,13 +88,24 @@ extern "C" fn dependences(_task: Data, items: *const tasks::Item, count: c_int) 
     tasks::write_items(items, count, |kind| if matches!(kind, 1 | 2) { 3 - kind } else { kind });
 }
 
-/// TR4 names no device here, so the host is given as -1 and the device as 0.
+thread_local! {
+    /// The device of the thread's latest target construct. TR4 names none for a data operation.
+    static DEVICE: Cell<c_int> = const { Cell::new(0) };
+}
+
+extern "C" fn target(kind: c_int, endpoint: c_int, device: c_int, task: Data, id: u64, code: Code) {
+    DEVICE.set(device);
+    target::target(kind, endpoint, device, task, id, code);
+}
+
+/// TR4 has no number for the host, which is given as -1.
 extern "C" fn data_op(target: u64, id: u64, op: c_int, host: u64, device: u64, bytes: u64) {
+    let number = DEVICE.get();
     match op as u16 {
         data::FROM_DEVICE | data::DELETE => {
-            target::data_op(target, id, op, device, 0, host, -1, bytes, null())
+            target::data_op(target, id, op, device, number, host, -1, bytes, null())
         }
-        _ => target::data_op(target, id, op, host, -1, device, 0, bytes, null()),
+        _ => target::data_op(target, id, op, host, -1, device, number, bytes, null()),
     }
 }
 
