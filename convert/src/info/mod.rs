@@ -109,7 +109,8 @@ fn threads_at_end(
     end: Nanos,
 ) -> Result<HashMap<u32, (String, Vec<String>)>> {
     let mut threads: HashMap<u32, (String, Vec<String>)> = HashMap::default();
-    for batch in run.replay_of(id, summary.clone(), Window { from: end, ..Window::ALL })? {
+    let mut replay = run.replay_of(id, summary.clone(), Window { from: end, ..Window::ALL })?;
+    for batch in &mut replay {
         let batch = batch?;
         let process = &batch.process;
         let mut strands: Vec<_> = batch.strands.iter().collect();
@@ -133,6 +134,10 @@ fn threads_at_end(
                 }
             }
         }
+    }
+    for helper in replay.helpers() {
+        let name = thread_name(helper, summary.identity.pid, true);
+        threads.entry(helper.stream.saturating_sub(1)).or_insert((name, Vec::new()));
     }
     Ok(threads)
 }

@@ -50,6 +50,9 @@ impl Replay {
         if site != SiteId::NONE && !self.names.is_runtimes(site) {
             return site;
         }
+        if let Some(site) = self.tasks.group_site(ring, depth) {
+            return site;
+        }
         depth
             .checked_sub(1)
             .map_or(SiteId::NONE, |below| self.threads[ring].stack.frames[below].value.site)

@@ -39,7 +39,8 @@ fn words(kind: u16) -> (&'static str, &'static str) {
         mutex::CRITICAL => ("wait critical", "hold critical"),
         mutex::ATOMIC => ("wait atomic", "hold atomic"),
         mutex::ORDERED => ("wait ordered", "hold ordered"),
-        _ => ("wait lock", "hold lock"),
+        mutex::LOCK | mutex::TEST_LOCK => ("wait lock", "hold lock"),
+        _ => ("wait mutex", "hold mutex"),
     }
 }
 

@@ -1,6 +1,7 @@
 //! The moments that OpenMP reports, other than a task's creation.
 
-use otrace_format::record::omp::status;
+use otrace_format::nesting::Family;
+use otrace_format::record::omp::{status, sync};
 use otrace_format::record::*;
 use otrace_viewer_export::timeline::{Arg, Detail, Nanos, Role};
 
@@ -14,8 +15,12 @@ fn flag_names(flags: u32, names: &[&str]) -> String {
     (0..32).filter(|bit| flags >> bit & 1 == 1).map(name).collect::<Vec<_>>().join(", ")
 }
 
-fn dependence_word(kind: u16) -> &'static str {
-    match kind {
+fn is_doacross(kind: u16) -> bool {
+    matches!(kind, 5 | 6)
+}
+
+fn dependence_word(kind: u16) -> Option<&'static str> {
+    Some(match kind {
         1 => "depend in",
         2 => "depend out",
         3 => "depend inout",
@@ -25,8 +30,8 @@ fn dependence_word(kind: u16) -> &'static str {
         7 => "depend inoutset",
         34 => "depend out all memory",
         35 => "depend inout all memory",
-        _ => "depend",
-    }
+        _ => return None,
+    })
 }
 
 impl Replay {
@@ -51,9 +56,27 @@ impl Replay {
         {
             self.forget_task(task.id());
         }
-        self.notice(ring, time, record.site().unwrap_or_default(), |replay| {
+        let site = match record.get() {
+            Some(Dependence { kind, .. }) => self.dependence_site(ring, kind),
+            None => record.site().unwrap_or_default(),
+        };
+        self.notice(ring, time, site, |replay| {
+            if record.kind() == Taskgroup::KIND {
+                let depth = replay.threads[ring].stack.frames.len();
+                let site = replay.users_site(ring, depth, site);
+                replay.tasks.set_group(ring, Some((site, depth)));
+            }
             replay.describe(record)
         });
+    }
+
+    /// A dependence is that of the task just created, unless it is the enclosing loop's or wait's.
+    fn dependence_site(&mut self, ring: Ring, kind: u16) -> SiteId {
+        let top = self.threads[ring].stack.frames.last().map(|frame| (frame.family, frame.key));
+        match is_doacross(kind) || top == Some((Family::Sync, sync::DEPENDENCES.into())) {
+            true => SiteId::NONE,
+            false => self.tasks.created_site(ring),
+        }
     }
 
     fn describe_kind(&mut self, kind: String) {
@@ -69,13 +92,16 @@ impl Replay {
             Dependence::KIND => {
                 let Dependence { kind, variable: Word(variable) } = record.fields();
                 // For `ordered`, the variable is an iteration.
-                let detail = if matches!(kind, 5 | 6) {
+                let detail = if is_doacross(kind) {
                     Detail::Number(Arg::First, variable as i64)
                 } else {
                     Detail::Address(Arg::Address, variable)
                 };
                 self.sink.details.push(detail);
-                dependence_word(kind)
+                dependence_word(kind).unwrap_or_else(|| {
+                    self.sink.details.push(Detail::Number(Arg::Kind, kind.into()));
+                    "depend"
+                })
             }
             Dispatch::KIND => {
                 let Dispatch { kind, first, count, .. } = record.fields();

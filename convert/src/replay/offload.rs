@@ -14,13 +14,17 @@ impl Replay {
     ) -> NameId {
         const NOWAIT: u16 = 8;
         let (role, word) = match kind & !NOWAIT {
+            1 => (Role::Target, "target"),
             2 => (Role::TargetData, "target enter data"),
             3 => (Role::TargetData, "target exit data"),
             4 => (Role::TargetData, "target update"),
-            _ => (Role::Target, "target"),
+            _ => {
+                self.sink.details.push(Detail::Number(Arg::Kind, kind.into()));
+                (Role::Target, "target construct")
+            }
         };
         self.sink.details.push(Detail::Number(Arg::Device, device.into()));
-        if kind & NOWAIT != 0 {
+        if matches!(kind, 9..=12) {
             let nowait = self.names.word("nowait");
             self.sink.details.push(Detail::Text(Arg::Kind, nowait));
         }

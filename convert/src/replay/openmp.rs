@@ -24,6 +24,8 @@ pub(super) struct Regions {
     instances: u32,
     /// Lists of workers, for reuse.
     spare: Vec<Vec<Ring>>,
+    /// The hidden helper threads that have exited.
+    pub past_helpers: Vec<Thread>,
 }
 
 /// The fields that the two kinds of begin share.
@@ -277,6 +279,8 @@ impl Replay {
     pub(super) fn sync_end(&mut self, ring: Ring, SyncEnd { kind }: SyncEnd, time: Nanos) {
         if kind == sync::DEPENDENCES {
             self.dependences_met(ring, time);
+        } else if kind == sync::TASKGROUP {
+            self.tasks.set_group(ring, None);
         }
         self.close(ring, time, Family::Sync);
     }

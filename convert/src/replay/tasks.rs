@@ -22,8 +22,19 @@ struct Live {
 /// A task, or a thread's wait for dependences.
 type Sink = u64;
 
+/// The places that a thread has just told of, for the records that follow with none.
+#[derive(Clone, Copy, Default)]
+struct Recent {
+    /// That of the task that it created last.
+    task: SiteId,
+    /// That of the taskgroup that it is in, and how many frames lie below the group.
+    group: Option<(SiteId, usize)>,
+}
+
 #[derive(Default)]
 pub(super) struct Tasks {
+    /// By ring.
+    recent: Vec<Recent>,
     live: HashMap<u64, Live>,
     /// For each task that is not over, who waits for it.
     awaited_by: HashMap<u64, Vec<Sink>>,
@@ -36,6 +47,28 @@ impl Tasks {
     /// Forgets every task, when their ends may go unseen.
     pub fn forget_all(&mut self) {
         *self = Self { serial: self.serial, ..Self::default() };
+    }
+
+    fn recent(&mut self, ring: Ring) -> &mut Recent {
+        self.recent.resize(self.recent.len().max(ring + 1), Recent::default());
+        &mut self.recent[ring]
+    }
+
+    /// Notes the taskgroup that `ring` enters above so many frames, or that it leaves one.
+    pub fn set_group(&mut self, ring: Ring, group: Option<(SiteId, usize)>) {
+        self.recent(ring).group = group;
+    }
+
+    /// The site of the taskgroup that lies directly above `depth` frames, and has no frame of its own.
+    /// A `taskloop` is given no site, but the group that it implies is.
+    #[inline]
+    pub fn group_site(&self, ring: Ring, depth: usize) -> Option<SiteId> {
+        self.recent.get(ring)?.group.filter(|group| group.1 == depth).map(|group| group.0)
+    }
+
+    /// The site of the task that `ring` created last.
+    pub fn created_site(&mut self, ring: Ring) -> SiteId {
+        self.recent(ring).task
     }
 }
 
@@ -52,6 +85,7 @@ impl Replay {
             let creator =
                 implicit.map_or(0, |frame| implicit_fields(frame.value.record()).index.into());
             let site = replay.users_site(ring, frames.len(), word.site());
+            replay.tasks.recent(ring).task = site;
             replay.tasks.serial = replay.tasks.serial.wrapping_add(1);
             let task = Task { creator, serial: replay.tasks.serial };
             replay.sink.details.push(Detail::Task(task));

@@ -83,6 +83,12 @@ impl Replay {
         *self.threads[ring].track.insert(track)
     }
 
+    /// The runtime's hidden helper threads so far. Most of them never have anything to show.
+    pub(crate) fn helpers(&self) -> impl Iterator<Item = record::Thread> {
+        let present = self.threads.iter().filter(|thread| thread.is_helper);
+        present.map(|thread| thread.identity).chain(self.regions.past_helpers.iter().copied())
+    }
+
     /// A thread says who it is. If it is a new one, the last has gone.
     pub(super) fn thread(&mut self, ring: Ring, identity: record::Thread, time: Nanos) {
         if self.threads[ring].identity.stream != { identity.stream } {
@@ -93,6 +99,8 @@ impl Replay {
 
     pub(super) fn thread_exit(&mut self, ring: Ring, time: Nanos) {
         self.abandon(ring, time, Arg::Unfinished);
+        let Thread { identity, is_helper, .. } = self.threads[ring];
+        self.regions.past_helpers.extend(is_helper.then_some(identity));
         self.threads[ring] = Thread { latest: self.threads[ring].latest, ..Thread::default() };
     }
 }
