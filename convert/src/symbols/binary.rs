@@ -7,7 +7,7 @@ use otrace_viewer_export::timeline::Location;
 
 use super::elf::{self, Functions};
 use super::search::Files;
-use super::{function, gomp};
+use super::{function, gomp, tail};
 
 /// How far from a task's code to look for the code that creates it: near by first, since that is cheap.
 const REACHES: [u64; 2] = [1 << 16, 1 << 23];
@@ -15,12 +15,16 @@ const REACHES: [u64; 2] = [1 << 16, 1 << 23];
 /// How many lines that match a task's are tried, and how deep tasks within tasks are followed.
 const MAX_CREATORS: usize = 64;
 
+/// How many rows of the line table before a task's line are tried.
+const MAX_ROWS: usize = 4096;
+
 /// A module's symbols and debug information. It keeps no file open.
 pub(super) struct Binary {
     path: PathBuf,
     functions: Functions,
     dwarf: Option<Loader>,
     forks: gomp::Forks,
+    entrances: tail::Entrances,
 }
 
 impl Binary {
@@ -31,12 +35,27 @@ impl Binary {
             .find(|table| !table.is_empty())
             .unwrap_or_default();
         let dwarf = files.debug.and_then(|path| Loader::new_with_sup(path, files.shared).ok());
-        let forks = elf::with(&files.binary, gomp::Forks::read).unwrap_or_default();
-        Self { path: files.binary, functions, dwarf, forks }
+        let read = |file: &elf::Parsed| (gomp::Forks::read(file), tail::Entrances::read(file));
+        let (forks, entrances) = elf::with(&files.binary, read).unwrap_or_default();
+        Self { path: files.binary, functions, dwarf, forks, entrances }
     }
 
-    /// Where the call is that returns to `address`. What is not known is left empty.
+    /// Where the construct is whose call returns to `address`. What is not known is left empty.
     pub fn locate(&self, address: u64) -> Location {
+        let jumps = self.entrances.jumps(&self.path, &self.functions, address).unwrap_or_default();
+        let places: Vec<_> = jumps.into_iter().map(|jump| self.call_before(jump)).collect();
+        match places.split_first() {
+            Some((first, others)) if others.iter().all(|other| other == first) => first.clone(),
+            // Any of them may have run.
+            Some((first, others)) if others.iter().all(|at| at.function == first.function) => {
+                Location { line: 0, ..first.clone() }
+            }
+            _ => self.call_before(address),
+        }
+    }
+
+    /// Where the call or jump is that ends at `address`.
+    fn call_before(&self, address: u64) -> Location {
         let call = address.saturating_sub(1);
         if let Some(body) = self.gomp_body(address).map(|body| self.at(body))
             && body.line != 0
@@ -46,7 +65,9 @@ impl Binary {
         let mut place = self.at(call);
         if place.function.is_empty() {
             let symbol = || self.functions.at(call).map(|(_, name)| name.to_owned());
-            place.function = self.creator(call).or_else(symbol).unwrap_or_default();
+            place.function = (self.creator(call).or_else(|| self.surrounding(&place, call)))
+                .or_else(symbol)
+                .unwrap_or_default();
         }
         place
     }
@@ -106,6 +127,22 @@ impl Binary {
             }
         }
         None
+    }
+
+    /// The function whose text surrounds `place`, which is at `address`: the one with the last line before it.
+    ///
+    /// This serves where outlined code does not start on its directive, as that of an untied task.
+    fn surrounding(&self, place: &Location, address: u64) -> Option<String> {
+        let [.., reach] = REACHES;
+        let (from, to) = (address.saturating_sub(reach), address.saturating_add(reach));
+        let rows = self.dwarf.as_ref().filter(|_| place.line != 0)?.find_location_range(from, to);
+        let mut earlier: Vec<_> = (rows.ok()?)
+            .filter(|(_, _, at)| at.file == Some(&place.file))
+            .filter_map(|(address, _, at)| Some((place.line.checked_sub(at.line?)?, address)))
+            .collect();
+        earlier.sort_unstable();
+        let mut names = earlier.into_iter().take(MAX_ROWS).map(|row| self.at(row.1).function);
+        names.find(|name| !name.is_empty())
     }
 
     /// The nearest code on the line where the function at `entry` starts, in one that starts elsewhere.

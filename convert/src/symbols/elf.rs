@@ -92,6 +92,12 @@ impl Functions {
         self.entries.is_empty()
     }
 
+    /// The code of the function that starts at `address`.
+    pub fn starting_at(&self, address: u64) -> Option<Range<u64>> {
+        let index = self.entries.binary_search_by_key(&address, |(code, _)| code.start).ok()?;
+        Some(self.entries[index].0.clone())
+    }
+
     /// The start and name of the function that holds `address`. The nearest symbol would not do: in a
     /// stripped file it is often another function's.
     pub fn at(&self, address: u64) -> Option<(u64, &str)> {

@@ -26,17 +26,7 @@ pub(super) struct Forks(Vec<u64>);
 
 impl Forks {
     pub fn read(file: &Parsed) -> Self {
-        let (Architecture::X86_64, Some(symbols), Some(relocations)) =
-            (file.architecture(), file.dynamic_symbol_table(), file.dynamic_relocations())
-        else {
-            return Self::default();
-        };
-        let slots = relocations.filter_map(|(slot, relocation)| {
-            let RelocationTarget::Symbol(index) = relocation.target() else { return None };
-            let symbol = symbols.symbol_by_index(index).ok().filter(|s| s.is_undefined())?;
-            takes_body(symbol.name().ok()?).then_some(slot)
-        });
-        Self(slots.collect())
+        Self(import_slots(file, takes_body))
     }
 
     pub fn is_empty(&self) -> bool {
@@ -70,15 +60,34 @@ impl Forks {
         })
     }
 
-    /// Whether `code`, which ends at `end`, ends with a call of one of the functions.
+    /// Whether `code`, which ends at `end`, ends with a call of, or a jump to, one of the functions.
     fn is_fork(&self, file: &Parsed, (code, end): (&[u8], u64)) -> bool {
         let slot = match *code {
-            [.., 0xff, 0x15, a, b, c, d] => Some(relative(end, [a, b, c, d])),
-            [.., 0xe8, a, b, c, d] => stub_slot(file, relative(end, [a, b, c, d])),
+            [.., 0xff, 0x15 | 0x25, a, b, c, d] => Some(relative(end, [a, b, c, d])),
+            [.., 0xe8 | 0xe9, a, b, c, d] => {
+                let stub = relative(end, [a, b, c, d]);
+                let code = elf::code(file, stub, stub..stub.saturating_add(16));
+                code.and_then(|code| slot_of_stub(code, stub))
+            }
             _ => None,
         };
         slot.is_some_and(|slot| self.0.contains(&slot))
     }
+}
+
+/// The slots of an x86-64 binary's offset table for the imported functions that are `wanted`.
+pub(super) fn import_slots(file: &Parsed, wanted: impl Fn(&str) -> bool) -> Vec<u64> {
+    let (Architecture::X86_64, Some(symbols), Some(relocations)) =
+        (file.architecture(), file.dynamic_symbol_table(), file.dynamic_relocations())
+    else {
+        return Vec::new();
+    };
+    let slots = relocations.filter_map(|(slot, relocation)| {
+        let RelocationTarget::Symbol(index) = relocation.target() else { return None };
+        let symbol = symbols.symbol_by_index(index).ok().filter(|s| s.is_undefined())?;
+        wanted(symbol.name().ok()?).then_some(slot)
+    });
+    slots.collect()
 }
 
 fn takes_body(function: &str) -> bool {
@@ -86,9 +95,8 @@ fn takes_body(function: &str) -> bool {
         || function.starts_with("GOMP_parallel") && function != "GOMP_parallel_end"
 }
 
-/// The slot through which the linker's stub at `stub` jumps, perhaps after `endbr64` or the like.
-fn stub_slot(file: &Parsed, stub: u64) -> Option<u64> {
-    let code = elf::code(file, stub, stub..stub.saturating_add(16))?;
+/// The slot through which `code`, the linker's stub at `stub`, jumps, perhaps after `endbr64` or the like.
+pub(super) fn slot_of_stub(code: &[u8], stub: u64) -> Option<u64> {
     code.windows(6).zip(stub + 6..).find_map(|(instruction, end)| match *instruction {
         [0xff, 0x25, a, b, c, d] => Some(relative(end, [a, b, c, d])),
         _ => None,
@@ -123,6 +131,6 @@ fn moved_to_argument(code: &[u8]) -> Option<u8> {
     }
 }
 
-fn relative(end: u64, distance: [u8; 4]) -> u64 {
+pub(super) fn relative(end: u64, distance: [u8; 4]) -> u64 {
     end.wrapping_add_signed(i32::from_le_bytes(distance).into())
 }

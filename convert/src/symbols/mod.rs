@@ -10,6 +10,7 @@ mod function;
 mod gomp;
 mod label;
 mod search;
+mod tail;
 #[cfg(test)]
 mod tests;
 

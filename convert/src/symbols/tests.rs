@@ -12,6 +12,7 @@ use super::*;
 
 const CPP: (&str, &str) = ("sites.cpp", include_str!("fixtures/sites.cpp"));
 const FORTRAN: (&str, &str) = ("sites.f90", include_str!("fixtures/sites.f90"));
+const TAIL: (&str, &str) = ("tail.c", include_str!("fixtures/tail.c"));
 const C: (&str, &str) = (
     "sites.c",
     "int n;\nstatic void solve(void) {\n#pragma omp parallel // fork solve\nn++;\nn--;\n}\n\
@@ -120,6 +121,21 @@ fn gcc_calls_lie_on_their_directives() {
 fn gfortran_calls_lie_on_their_directives() {
     for flags in ["-O0", "-O2 -fcf-protection -Wl,-z,ibtplt"] {
         Built::new(&format!("gfortran -g {flags}"), FORTRAN).assert_lines(&[]);
+    }
+}
+
+#[test]
+fn a_construct_that_ends_its_function_is_found_behind_the_callers_address() {
+    for compiler in ["clang-22", "gcc", "gcc -fno-plt"] {
+        let built = Built::new(&format!("{compiler} -g -O2"), TAIL);
+        let listing = shell(built.dir.path(), "objdump -d --no-show-raw-insn prog");
+        let behind = |function: &str| {
+            let is_call = |line: &&str| line.contains("call ") && line.ends_with(function);
+            let next = listing.lines().skip_while(|line| !is_call(line)).nth(1).unwrap();
+            let address = u64::from_str_radix(next.split_once(':').unwrap().0.trim(), 16).unwrap();
+            built.symbolizer(&[]).locate(&built.module, address).to_string()
+        };
+        assert_eq!(["<last>", "<either>"].map(behind), ["last tail.c:5", "either tail.c"]);
     }
 }
 
