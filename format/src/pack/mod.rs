@@ -159,6 +159,13 @@ impl Packer {
         });
     }
 
+    /// Adds a second copy of the identity and of the segment's definitions.
+    pub fn repeat_names(&mut self, log: &[u8], out: &mut Vec<u8>) {
+        self.header(kind::SEGMENT).append(out, |_, body| self.identity.encode(body));
+        self.shared.names.owe_again();
+        self.definitions(log, out);
+    }
+
     /// Adds a checkpoint, and any modules and facts that are new.
     pub fn checkpoint(&mut self, checkpoint: &Checkpoint, log: &[u8], out: &mut Vec<u8>) {
         self.definitions(log, out);

@@ -45,6 +45,12 @@ impl Names {
         self.standing_written = 0;
     }
 
+    /// Owes again all that the segment has.
+    pub fn owe_again(&mut self) {
+        self.owed = (0..2 * IDS).filter(|place| self.used[*place]).collect();
+        self.standing_written = 0;
+    }
+
     /// Notes that the segment holds `record`.
     #[inline(always)]
     pub fn note(&mut self, record: Raw<'_>) {
