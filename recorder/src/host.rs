@@ -4,7 +4,10 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 use std::fmt::Display;
 use std::mem::MaybeUninit;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use otrace_format::chunk::Reason;
 
@@ -48,7 +51,7 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 /// Runs `work` with every signal blocked. A thread that it starts keeps them blocked.
-pub fn without_signals<T>(work: impl FnOnce() -> T) -> T {
+fn without_signals<T>(work: impl FnOnce() -> T) -> T {
     let (mut all, mut old) = (MaybeUninit::uninit(), MaybeUninit::uninit());
     // SAFETY: each set is filled before it is read.
     unsafe {
@@ -58,6 +61,67 @@ pub fn without_signals<T>(work: impl FnOnce() -> T) -> T {
         libc::pthread_sigmask(libc::SIG_SETMASK, old.as_ptr(), std::ptr::null_mut());
         outcome
     }
+}
+
+/// A thread of ours.
+pub struct Helper(Arc<AtomicBool>);
+
+impl Helper {
+    /// Waits for it to be done, for `patience` at most.
+    pub fn wait(&self, patience: Duration) {
+        wait_until(patience, || self.0.load(Acquire));
+    }
+}
+
+/// Runs `work` on a new thread, which takes none of the program's signals.
+///
+/// It is a bare thread. The standard library's registers a destructor, which takes the loader's lock,
+/// and the thread that waits for us may hold that: its first event can be in a library's constructor.
+pub fn spawn<Work: FnOnce() + Send + 'static>(work: Work) -> std::io::Result<Helper> {
+    extern "C" fn body<Work: FnOnce()>(task: *mut c_void) -> *mut c_void {
+        // SAFETY: this is the box made below, which is now this thread's alone.
+        let (work, done) = *unsafe { Box::from_raw(task.cast::<(Work, Arc<AtomicBool>)>()) };
+        cold(work);
+        done.store(true, Release);
+        std::ptr::null_mut()
+    }
+    let (mut thread, done) = (MaybeUninit::uninit(), Arc::<AtomicBool>::default());
+    let task = Box::into_raw(Box::new((work, done.clone())));
+    // SAFETY: `thread` is used only if the call filled it, and `task` only if no thread has it.
+    without_signals(|| unsafe {
+        match libc::pthread_create(thread.as_mut_ptr(), std::ptr::null(), body::<Work>, task.cast())
+        {
+            0 => {
+                libc::pthread_detach(thread.assume_init());
+                Ok(Helper(done))
+            }
+            error => {
+                drop(Box::from_raw(task));
+                Err(std::io::Error::from_raw_os_error(error))
+            }
+        }
+    })
+}
+
+/// Waits until `done`, for `patience` at most, and returns whether it is.
+pub fn wait_until(patience: Duration, done: impl Fn() -> bool) -> bool {
+    let mut waited = Duration::ZERO;
+    while !done() {
+        if waited >= patience {
+            return false;
+        }
+        waited += nap(waited);
+    }
+    true
+}
+
+/// Sleeps a little, the longer the longer one has `waited`, and returns for how long.
+///
+/// Naps are added up rather than timed, so that a job that is suspended does not lose patience.
+pub fn nap(waited: Duration) -> Duration {
+    let nap = (waited / 8).clamp(Duration::from_micros(20), Duration::from_millis(10));
+    std::thread::sleep(nap);
+    nap
 }
 
 /// The device and inode of what `fd` is open on.
@@ -72,11 +136,21 @@ pub fn file_of(fd: c_int) -> Option<(u64, u64)> {
 
 /// Writes one line to stderr, if this process speaks for its job.
 pub fn say(message: impl Display) {
+    let Some(stderr) = crate::config::stderr() else { return };
+    let text = format!("otrace: {message}").replace(char::is_control, "?") + "\n";
+    // A job's stderr is often on the very file system that is stuck, or is a pipe that nobody reads.
+    let copy = text.clone();
+    match spawn(move || write_to(stderr, &copy)) {
+        Ok(helper) => helper.wait(Duration::from_secs(1)),
+        Err(_) => write_to(stderr, &text),
+    }
+}
+
+fn write_to(stderr: (u64, u64), text: &str) {
     // A program that has closed its stderr may have opened a file of its own in that place.
-    if crate::config::stderr().is_none_or(|stderr| file_of(libc::STDERR_FILENO) != Some(stderr)) {
+    if file_of(libc::STDERR_FILENO) != Some(stderr) {
         return;
     }
-    let text = format!("otrace: {message}").replace(char::is_control, "?") + "\n";
     // SAFETY: the buffer is `text`, and the set is filled before it is read.
     without_signals(|| unsafe {
         if libc::write(libc::STDERR_FILENO, text.as_ptr().cast(), text.len()) < 0 {

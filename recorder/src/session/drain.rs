@@ -1,9 +1,7 @@
 //! The drain: the thread that empties the rings into the trace.
 
-use std::ffi::c_void;
 use std::io;
-use std::mem::MaybeUninit;
-use std::ptr::null_mut;
+use std::os::unix::fs::MetadataExt;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::time::{Duration, Instant};
@@ -13,13 +11,13 @@ use otrace_format::codec::MAX_CHUNK_SLOTS;
 use otrace_format::identity::Identity;
 use otrace_format::pack::{MAX_LIVE, Packer};
 use otrace_format::record::{Slot, Ticks};
-use otrace_format::{run, salvage};
+use otrace_format::run;
 
 use super::control::Control;
 use super::output::{Descriptor, Full, Output};
 use super::rings::{self, Rings};
 use super::threads::Cpus;
-use super::{Mapped, Session, life};
+use super::{Mapped, Session, life, sweeper};
 use crate::config::{self, Config};
 use crate::{host, names};
 
@@ -33,11 +31,8 @@ const SEGMENT_BYTES: u64 = 2 << 20;
 const WRITE_BYTES: usize = 64 << 10;
 
 /// Starts the drain thread, which creates the session.
-///
-/// It is a bare thread. The standard library's registers a destructor, which takes the loader's lock,
-/// and the thread that waits for us may hold that: its first event can be in a library's constructor.
 pub(super) fn spawn() -> io::Result<()> {
-    extern "C" fn body(_: *mut c_void) -> *mut c_void {
+    let body = || {
         host::cold(|| match open() {
             Ok(drain) => drain.run(),
             Err(error) => life::abandon(format_args!(
@@ -46,19 +41,8 @@ pub(super) fn spawn() -> io::Result<()> {
             )),
         });
         life::current().inspect(|session| session.mark_finished());
-        null_mut()
-    }
-    let mut thread = MaybeUninit::uninit();
-    // SAFETY: `thread` is used only if the call filled it.
-    host::without_signals(|| unsafe {
-        match libc::pthread_create(thread.as_mut_ptr(), std::ptr::null(), body, null_mut()) {
-            0 => {
-                libc::pthread_detach(thread.assume_init());
-                Ok(())
-            }
-            error => Err(io::Error::from_raw_os_error(error)),
-        }
-    })
+    };
+    host::spawn(body).map(drop)
 }
 
 /// Creates the trace, the ring file and the session.
@@ -110,6 +94,7 @@ fn open() -> io::Result<Drain> {
         packed: Vec::new(),
         horizon: Ticks(0),
         segment_end: 0,
+        last: settings.last,
         idle_checkpoint: None,
         cpus: [0; 64],
     })
@@ -127,6 +112,8 @@ struct Drain {
     horizon: Ticks,
     /// The position in the file after which the next segment begins.
     segment_end: u64,
+    /// The size of a flight recorder.
+    last: Option<u64>,
     /// Where the last chunk starts and ends, if it is a checkpoint that followed another.
     idle_checkpoint: Option<(u64, u64)>,
     cpus: Cpus,
@@ -135,7 +122,16 @@ struct Drain {
 impl Drain {
     fn run(mut self) {
         let session = self.session;
-        let Err(Full(reason, why)) = self.record() else { return self.close() };
+        let sweeper = sweeper::start(session.rings.dir());
+        match self.record() {
+            Ok(()) => self.close(),
+            Err(full) => self.give_up(full),
+        }
+        sweeper.inspect(|sweeper| sweeper.wait(Duration::from_secs(1)));
+    }
+
+    fn give_up(&mut self, Full(reason, why): Full) {
+        let session = self.session;
         session.stop(reason);
         session.say_once(format_args!(
             "{} {why}; recording stops, and the program runs on",
@@ -170,12 +166,12 @@ impl Drain {
         let resume_at = settings.delay.unwrap_or_default();
         let stop_at = settings.duration.map(|duration| resume_at + duration);
         // The first checkpoint comes soon, to give a process that dies young a good rate for its clock.
-        let (mut next_checkpoint, mut swept) = (Duration::from_millis(20), false);
+        let mut next_checkpoint = Duration::from_millis(20);
         loop {
             let now = start.elapsed();
             let deadlines =
                 [Some(resume_at).filter(|_| host::lock(&session.control).delayed), stop_at];
-            session.sleep(
+            session.bell.wait(
                 deadlines
                     .into_iter()
                     .flatten()
@@ -196,9 +192,6 @@ impl Drain {
             if due {
                 next_checkpoint = now + INTERVAL;
                 self.follow_threads();
-                if now >= INTERVAL && !std::mem::replace(&mut swept, true) {
-                    session.rings.dir().inspect(|dir| salvage::sweep(dir));
-                }
             }
         }
     }
@@ -227,10 +220,7 @@ impl Drain {
         }
 
         names::list_modules();
-        if ending.is_some()
-            && self.packer.lost_track_of_memory()
-            && config::get().settings.last.is_some()
-        {
+        if ending.is_some() && self.packer.lost_track_of_memory() && self.last.is_some() {
             names::warning(
                 "memory",
                 &format!(
@@ -241,6 +231,10 @@ impl Drain {
         self.make_way()?;
         let idle = self.chunks.is_empty() && self.output.position == before;
         self.horizon = horizon;
+        if ending.is_some() && self.last.is_none() {
+            // A short trace has one segment, and would lose these with its first page.
+            self.packer.repeat_names(names::entries(), &mut self.chunks);
+        }
         self.packer.checkpoint(&self.checkpoint(ending), names::entries(), &mut self.chunks);
         // A job that hangs for a day keeps its last events: one idle checkpoint takes the place of the last.
         let bare = idle
@@ -256,11 +250,7 @@ impl Drain {
 
     fn drain(&mut self, number: u16, mapped: Mapped, head: u64) -> Result<(), Full> {
         // In a flight recorder, no chunk may be a large part of the file.
-        let most = config::get()
-            .settings
-            .last
-            .map_or(u64::MAX, |last| last / 256)
-            .min(MAX_CHUNK_SLOTS as u64);
+        let most = self.last.map_or(u64::MAX, |last| last / 256).min(MAX_CHUNK_SLOTS as u64);
         let ring = mapped.ring();
         let mut position = ring.consumed();
         while position < head {
@@ -303,29 +293,48 @@ impl Drain {
 
     /// Begins a new segment if this one is full, at the top of the file if that is a full flight recorder.
     fn make_way(&mut self) -> Result<(), Full> {
-        let end = self.output.position + self.chunks.len() as u64;
-        let wraps = config::get()
-            .settings
-            .last
-            .is_some_and(|last| end > last - (last / 8).min(SEGMENT_BYTES));
-        if wraps {
+        let before = self.chunks.len();
+        if !self.must_wrap() && self.end() >= self.segment_end {
+            self.begin_segment();
+        }
+        if self.must_wrap() {
+            // What the new segment repeats may be just what does not fit.
+            self.chunks.truncate(before);
             self.write()?;
             self.output.wrap()?;
-        }
-        if wraps || end >= self.segment_end {
             self.begin_segment();
         }
         Ok(())
     }
 
+    /// Where the next chunk would go.
+    fn end(&self) -> u64 {
+        self.output.position + self.chunks.len() as u64
+    }
+
+    /// Whether a flight recorder might have no room for another chunk.
+    fn must_wrap(&self) -> bool {
+        self.last.is_some_and(|last| self.end() > last - (last / 8).min(SEGMENT_BYTES))
+    }
+
     fn begin_segment(&mut self) {
-        let before = self.chunks.len();
+        let before = self.end();
         self.packer.begin_segment(&self.checkpoint(None), names::entries(), &mut self.chunks);
-        let size =
-            config::get().settings.last.map_or(SEGMENT_BYTES, |last| SEGMENT_BYTES.min(last / 16));
-        // What a segment repeats must stay a small part of it.
-        let repeated = (self.chunks.len() - before) as u64;
-        self.segment_end = self.output.position + self.chunks.len() as u64 + size.max(4 * repeated);
+        let repeated = self.end() - before;
+        // What a segment repeats must stay a small part of it, but a flight recorder needs several.
+        let mut size = SEGMENT_BYTES.max(4 * repeated);
+        if let Some(last) = &mut self.last {
+            if 4 * repeated > *last {
+                *last = (4 * repeated).next_power_of_two();
+                let kibibytes = *last >> 10;
+                let message = format!(
+                    "--last is too small for all that the program has open and allocated; the trace takes up to {kibibytes} KiB"
+                );
+                names::warning("last", &message);
+            }
+            size = size.min((*last / 16).max(4 * repeated)).min(*last / 8);
+        }
+        self.segment_end = self.end() + size;
     }
 
     fn checkpoint(&self, ending: Option<Reason>) -> Checkpoint {
@@ -346,9 +355,12 @@ impl Drain {
             unsafe { libc::sched_setaffinity(0, size_of::<Cpus>(), cpus.as_ptr().cast()) };
         }
         // A process whose main thread has called `pthread_exit` ends with its last thread.
-        let status = std::fs::read("/proc/self/status").unwrap_or_default();
-        let status = String::from_utf8_lossy(&status);
-        if status.contains("\nState:\tZ") && status.contains("\nThreads:\t2\n") {
+        // Neither question opens a descriptor, which the program might close and be given again.
+        let threads = std::fs::metadata("/proc/self/task").map(|folder| folder.nlink() - 2);
+        if threads.is_ok_and(|threads| threads == 2)
+            && std::fs::read_link("/proc/self/exe")
+                .is_err_and(|error| error.kind() == io::ErrorKind::NotFound)
+        {
             self.session.stop(Reason::Exit);
         }
     }

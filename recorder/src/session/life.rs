@@ -69,14 +69,8 @@ pub(super) fn started(may_start: bool) -> Option<&'static Session> {
             abandon(format_args!("cannot start a thread to write {output}: {error}"));
         }
     }
-    let mut waited = Duration::ZERO;
-    while STATE.load(Acquire) == STARTING {
-        let nap = (waited / 8).clamp(Duration::from_micros(20), Duration::from_millis(10));
-        std::thread::sleep(nap);
-        waited += nap;
-        if waited >= PATIENCE {
-            abandon(format_args!("the file system of {output} does not answer"));
-        }
+    if !host::wait_until(PATIENCE, || STATE.load(Acquire) != STARTING) {
+        abandon(format_args!("the file system of {output} does not answer"));
     }
     current()
 }
@@ -172,6 +166,10 @@ extern "C" fn destructor() {
             else {
                 return;
             };
+            // A signal handler may have called `exit` on a thread that holds the lock.
+            if !host::wait_until(PATIENCE, || session.control.try_lock().is_ok()) {
+                return;
+            }
             session.stop(Reason::Exit);
             if !session.wait_for(PATIENCE, || session.finished.load(Acquire)) {
                 let path = session.path.display();

@@ -1,17 +1,19 @@
 //! A process's recording, from its first event to its exit.
 
+mod bell;
 mod control;
 mod drain;
 mod life;
 mod output;
 mod rings;
+mod sweeper;
 mod threads;
 
 use std::fmt::Display;
 use std::path::PathBuf;
+use std::sync::Mutex;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Condvar, Mutex};
 use std::time::Duration;
 
 use self::control::Control;
@@ -42,7 +44,7 @@ pub struct Session {
     progress: AtomicU64,
     /// Counts the requests for a full pass, and those that have been met.
     flushes: (AtomicU64, AtomicU64),
-    bell: (Mutex<bool>, Condvar),
+    bell: bell::Bell,
     has_complained: AtomicBool,
 }
 
@@ -55,32 +57,19 @@ impl Session {
 
     /// Has the drain look at the rings now.
     pub fn wake_drain(&self) {
-        if !std::mem::replace(&mut *host::lock(&self.bell.0), true) {
-            self.bell.1.notify_one();
-        }
-    }
-
-    /// Sleeps until the drain is woken, or for `timeout`.
-    fn sleep(&self, timeout: Duration) {
-        let woken =
-            self.bell.1.wait_timeout_while(host::lock(&self.bell.0), timeout, |rung| !*rung);
-        if let Ok((mut rung, _)) = woken {
-            *rung = false;
-        }
+        self.bell.ring();
     }
 
     /// Waits until `done`, and returns true; or gives up when the drain has written nothing for
     /// `patience`, or after five times that in any case.
     pub fn wait_for(&self, patience: Duration, done: impl Fn() -> bool) -> bool {
-        // The naps are added up rather than timed, so that a job that is suspended does not lose patience.
         let (mut idle, mut total, mut seen) =
             (Duration::ZERO, Duration::ZERO, self.progress.load(Relaxed));
         while !done() {
             if idle >= patience || total >= 5 * patience {
                 return false;
             }
-            let nap = (total / 8).clamp(Duration::from_micros(20), Duration::from_millis(10));
-            std::thread::sleep(nap);
+            let nap = host::nap(total);
             let before = std::mem::replace(&mut seen, self.progress.load(Relaxed));
             (idle, total) = (if seen == before { idle + nap } else { Duration::ZERO }, total + nap);
         }

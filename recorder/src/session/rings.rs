@@ -109,12 +109,22 @@ fn suits_mapping(dir: &File) -> bool {
     }
 }
 
+/// Opens a folder in which we may create files.
+fn open_writable(dir: &Path) -> io::Result<File> {
+    let dir = OpenOptions::new().read(true).custom_flags(libc::O_DIRECTORY).open(dir)?;
+    // SAFETY: the descriptor is open, and the name is a C string.
+    match unsafe { libc::faccessat(dir.as_raw_fd(), c".".as_ptr(), libc::W_OK, 0) } {
+        0 => Ok(dir),
+        _ => Err(io::Error::last_os_error()),
+    }
+}
+
 /// The folder for the ring file: the one that was asked for, else the trace's, else the node's memory.
 pub(super) fn choose_dir(wanted: Option<&Path>, trace: &Path, ring_size: u64) -> Option<PathBuf> {
     let needed = (LOG_AT + MAX_LOG) as u64 + 4 * ring_size;
     let has_room = |dir: &File| spare_bytes(dir) >= needed;
     if let Some(wanted) = wanted {
-        match File::open(wanted) {
+        match open_writable(wanted) {
             Ok(dir) if has_room(&dir) => return Some(wanted.to_owned()),
             Ok(_) => host::say(format_args!(
                 "ignoring OTRACE_RING_DIR: {} is nearly full",
@@ -126,7 +136,7 @@ pub(super) fn choose_dir(wanted: Option<&Path>, trace: &Path, ring_size: u64) ->
         }
     }
     let suits =
-        |dir: &&Path| File::open(dir).is_ok_and(|dir| suits_mapping(&dir) && has_room(&dir));
+        |dir: &&Path| open_writable(dir).is_ok_and(|dir| suits_mapping(&dir) && has_room(&dir));
     [run::folder_of(trace), Path::new(ring_file::NODE_LOCAL)]
         .into_iter()
         .find(suits)
