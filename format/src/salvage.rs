@@ -9,6 +9,7 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use zerocopy::{FromBytes, FromZeros, IntoBytes};
 
@@ -24,6 +25,13 @@ use crate::ring_file::{self, Head, LOG_AT, OWNER_AT, RING_HEAD, word};
 
 /// The number of the salvaged segment, which so comes last.
 pub const SEGMENT: u32 = u32::MAX;
+
+/// How long an orphan that cannot be folded may stay in a node's memory.
+const GRACE: Duration = Duration::from_secs(24 * 3600);
+
+fn owner(path: &Path) -> Option<u32> {
+    fs::metadata(path).map(|file| file.uid()).ok()
+}
 
 /// An open ring file.
 pub(crate) struct Rings {
@@ -60,7 +68,21 @@ impl Rings {
         let dirs = [crate::run::folder_of(trace), &identity.ring_dir];
         let mut found =
             dirs.into_iter().filter_map(|dir| Self::open(&ring_file::path(dir, identity.token)));
-        found.find(|rings| rings.identity.token == identity.token)
+        // Once ours is gone, anyone can put a file of that name in a shared folder.
+        let owners = [owner(trace), owner("/proc/self".as_ref())];
+        found.find(|rings| {
+            rings.identity.token == identity.token && owners.contains(&owner(&rings.path))
+        })
+    }
+
+    /// Its trace: where that was created, set aside, or moved along with the ring file's folder `dir`.
+    fn find_trace(&self, dir: &Path) -> Option<PathBuf> {
+        let moved = dir.join(self.trace.file_name().unwrap_or_default());
+        [crate::run::aside(&self.trace), self.trace.clone(), crate::run::aside(&moved), moved]
+            .into_iter()
+            .find(|trace| {
+                reader::identify(trace).is_ok_and(|found| found.token == self.identity.token)
+            })
     }
 
     /// Whether its process is alive.
@@ -100,11 +122,13 @@ impl Rings {
             (Packer::new(self.identity.clone(), SEGMENT - 1), Vec::new(), Vec::new());
         packer.begin_segment(&Checkpoint::default(), &log, &mut out);
 
-        for ring in 0..head.rings.min(MAX_RINGS as u64) as u16 {
+        // The control ring comes last, so that the packer knows of no pause and leaves nothing out: a
+        // reader can drop the records that a chunk repeats only if it has one for each position.
+        for ring in (0..head.rings.min(MAX_RINGS as u64) as u16).rev() {
             let (at, capacity) = ring_file::ring_place(ring, head.ring_slots as usize);
             if at + (RING_HEAD + 16 * capacity) as u64 > length {
                 last.ending = Reason::PartlySalvaged as u64;
-                break;
+                continue;
             }
             let (first, slots) = self.copy(at, capacity)?;
             last.tally += self.read::<Tally>(at + 8 * word::TALLY as u64)?;
@@ -130,6 +154,10 @@ impl Rings {
         }
         let summary = Summary::without_rings(trace, Check::Headers).map_err(io::Error::other)?;
         if summary.ending.is_none() {
+            // A lock need not reach us from another node.
+            if self.identity.boot != crate::run::boot() && summary.was_heard_lately() {
+                return Ok(false);
+            }
             let (segment, file) = (self.segment()?, OpenOptions::new().write(true).open(trace)?);
             let end = summary.torn_at.unwrap_or(summary.bytes);
             // Writing past the limit would raise SIGXFSZ.
@@ -154,33 +182,36 @@ pub fn fold(trace: &Path) -> io::Result<bool> {
 
 /// Folds this user's orphaned ring files in `dir` into their traces.
 ///
-/// One whose trace is gone is removed if it takes up the node's memory, and otherwise left.
+/// One that takes up the node's memory is removed if its trace is gone, or has not taken it for a day.
 pub fn sweep(dir: &Path) {
-    let user = fs::metadata("/proc/self").map(|own| own.uid()).ok();
+    let (user, is_memory) = (owner("/proc/self".as_ref()), dir.starts_with(ring_file::NODE_LOCAL));
     for entry in fs::read_dir(dir).into_iter().flatten().flatten() {
-        let name = entry.file_name();
-        let ours = name.as_bytes().starts_with(b"otrace-") && name.as_bytes().ends_with(b".rings");
-        if !ours || entry.metadata().map(|file| file.uid()).ok() != user {
+        let (name, path) = (entry.file_name(), entry.path());
+        if !name.as_bytes().starts_with(b"otrace-") || !name.as_bytes().ends_with(b".rings") {
             continue;
         }
-        let Some(rings) = Rings::open(&entry.path()).filter(|rings| !rings.in_use()) else {
-            continue;
+        let ours = |file: &fs::Metadata| file.is_file() && Some(file.uid()) == user;
+        let Some(file) = entry.metadata().ok().filter(ours) else { continue };
+        let age = file.modified().ok().and_then(|time| time.elapsed().ok()).unwrap_or_default();
+        let is_spent = match Rings::open(&path) {
+            Some(rings) if rings.in_use() => false,
+            Some(rings) => match rings.find_trace(dir) {
+                Some(trace) => rings.fold_into(&trace).is_err() && is_memory && age > GRACE,
+                None => is_memory,
+            },
+            None => age > Duration::from_secs(60) && is_unborn(&path),
         };
-        let moved = dir.join(rings.trace.file_name().unwrap_or_default());
-        let places = [
-            crate::run::aside(&rings.trace),
-            rings.trace.clone(),
-            crate::run::aside(&moved),
-            moved,
-        ];
-        let owns = |trace: &&PathBuf| {
-            reader::identify(trace).is_ok_and(|found| found.token == rings.identity.token)
-        };
-        match places.iter().find(owns) {
-            // On failure the orphan stays for readers, and for the next sweep.
-            Some(trace) => drop(rings.fold_into(trace)),
-            None if dir.starts_with(ring_file::NODE_LOCAL) => drop(fs::remove_file(entry.path())),
-            None => {}
+        if is_spent {
+            // Another sweep may have been quicker.
+            drop(fs::remove_file(path));
         }
     }
+}
+
+/// Whether the process died before it had written the ring file's head.
+fn is_unborn(path: &Path) -> bool {
+    let mut magic = [0; 8];
+    File::open(path).is_ok_and(|file| {
+        file.read_at(&mut magic, 0).is_ok() && magic == [0; 8] && !crate::run::is_locked(&file)
+    })
 }

@@ -11,12 +11,16 @@ use super::Cause;
 /// The offset at which the salvaged bytes seem to lie.
 pub(super) const SALVAGE_AT: u64 = 1 << 62;
 
+const MAX_SNAPSHOT: u64 = 64 << 20;
+
 /// An open trace. It reads by offset, so threads can share it.
 #[derive(Debug)]
 pub struct Storage {
     pub(super) file: File,
     pub(super) length: u64,
     pub(super) salvaged: Arc<[u8]>,
+    /// A copy of the file, which is read in its place.
+    pub(super) snapshot: Option<Arc<Vec<u8>>>,
 }
 
 impl Storage {
@@ -27,7 +31,18 @@ impl Storage {
         if !metadata.is_file() {
             return Err(Cause::NotAFile);
         }
-        Ok(Self { file, length: metadata.len(), salvaged: Arc::default() })
+        Ok(Self { file, length: metadata.len(), salvaged: Arc::default(), snapshot: None })
+    }
+
+    /// Copies a running flight recorder's file, unless it is too large to go round while it is replayed.
+    pub(super) fn take_snapshot(&mut self) -> io::Result<()> {
+        if self.length <= MAX_SNAPSHOT {
+            let mut bytes = vec![0; self.length as usize];
+            let length = self.read(0, &mut bytes)?;
+            bytes.truncate(length);
+            (self.length, self.snapshot) = (length as u64, Some(Arc::new(bytes)));
+        }
+        Ok(())
     }
 
     pub(super) fn length(&self) -> u64 {
@@ -36,11 +51,11 @@ impl Storage {
 
     /// Fills as much of `buffer` as there are bytes from `offset`, and returns how much.
     pub(super) fn read(&self, offset: u64, buffer: &mut [u8]) -> io::Result<usize> {
-        if let Some(offset) = offset.checked_sub(SALVAGE_AT) {
-            return io::Read::read(
-                &mut self.salvaged.get(offset as usize..).unwrap_or_default(),
-                buffer,
-            );
+        let salvaged = offset.checked_sub(SALVAGE_AT).map(|offset| (&self.salvaged[..], offset));
+        if let Some((bytes, offset)) =
+            salvaged.or(self.snapshot.as_ref().map(|copy| (&copy[..], offset)))
+        {
+            return io::Read::read(&mut bytes.get(offset as usize..).unwrap_or_default(), buffer);
         }
         let mut filled = 0;
         while filled < buffer.len() {

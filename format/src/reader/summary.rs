@@ -5,6 +5,7 @@ use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::{Duration, UNIX_EPOCH};
 
 use super::storage::SALVAGE_AT;
 use super::walk::{Step, Walk};
@@ -15,6 +16,7 @@ use crate::dictionary::Dictionary;
 use crate::identity::Identity;
 use crate::record::{Raw, Stop, Thread, Ticks};
 use crate::ring::CONTROL_RING;
+use crate::run::{is_being_written, is_recent};
 use crate::salvage::{self, Rings};
 
 /// How closely to look.
@@ -81,7 +83,10 @@ pub struct Summary {
     pub lost_slots: u64,
     /// Where a last, half-written chunk starts.
     pub(crate) torn_at: Option<u64>,
+    /// The Unix time of the latest checkpoint, in nanoseconds.
+    last_heard: u64,
     salvaged: Arc<[u8]>,
+    snapshot: Option<Arc<Vec<u8>>>,
 }
 
 impl Summary {
@@ -105,42 +110,52 @@ impl Summary {
         self.ending.is_some_and(Reason::is_intended) && !lost && !shortfall
     }
 
+    pub(crate) fn was_heard_lately(&self) -> bool {
+        is_recent(UNIX_EPOCH + Duration::from_nanos(self.last_heard))
+    }
+
     /// Opens the file again, to read the chunks that this summary saw.
     pub fn open(&self) -> Result<Storage, Error> {
         let storage =
             Storage::open(&self.path).map_err(|cause| Error { path: self.path.clone(), cause })?;
-        Ok(Storage { length: self.bytes, salvaged: self.salvaged.clone(), ..storage })
+        let (salvaged, snapshot) = (self.salvaged.clone(), self.snapshot.clone());
+        Ok(Storage { length: self.bytes, salvaged, snapshot, ..storage })
     }
 
     fn gather(path: &Path, check: Check, with_rings: bool) -> Result<Self, Cause> {
         let mut storage = Storage::open(path)?;
         let identity = identity_in(&storage)?;
-        let mut running = crate::run::is_being_written(&storage.file, &identity);
+        let running = is_being_written(path, &storage.file, &identity);
         if let Some(rings) = with_rings.then(|| Rings::of(path, &identity)).flatten() {
-            running = rings.in_use();
             storage.salvaged = rings.segment().unwrap_or_default().into();
         }
         // Only now, so that whatever has left the rings is within the length.
         storage.length = storage.file.metadata()?.len();
+        let is_fresh = storage.file.metadata()?.modified().is_ok_and(is_recent);
+        if running.unwrap_or(is_fresh) && identity.circular {
+            storage.take_snapshot()?;
+        }
 
         let mut summary =
             Self { path: path.to_owned(), bytes: storage.length, identity, ..Self::default() };
+        summary.snapshot = storage.snapshot.clone();
         let mut scan = Scan { storage: &storage, check, ..Scan::new(&storage) };
         let mut segments = scan.survey(8..storage.length, &mut summary)?;
         if summary.identity.circular {
-            // The oldest segment has been partly written over, unless the file has yet to go round.
-            let oldest = segments
-                .iter()
-                .filter(|segment| segment.stands_alone)
-                .map(|segment| segment.number)
-                .min();
-            segments.retain(|segment| segment.number >= oldest.unwrap_or(0));
-            summary.wrapped = oldest.is_some_and(|number| number > 1);
+            // After the newest segment lies what is left of one that it has partly written over.
+            let newest = segments.iter().rfind(|segment| segment.number != salvage::SEGMENT);
+            let written_to = newest.map_or(0, |segment| segment.bytes.end);
+            let is_remains = |old: &&Segment| !old.stands_alone && old.bytes.start >= written_to;
+            segments.drain(..segments.iter().take_while(is_remains).count());
+            summary.wrapped = segments
+                .first()
+                .is_some_and(|oldest| (2..salvage::SEGMENT).contains(&oldest.number));
         }
         for segment in &mut segments {
             scan.take_in(segment, &mut summary)?;
         }
         scan.weigh_junk(&segments, &mut summary);
+        let own_ending = summary.ending;
         if summary.ending.is_none() {
             summary.salvaged = storage.salvaged.clone();
             for mut segment in
@@ -150,8 +165,10 @@ impl Summary {
                 segments.push(segment);
             }
         }
+        // The time of the file's last change would make any fresh copy seem alive.
+        summary.last_heard = summary.last_heard.max(summary.identity.start.real);
         summary.running =
-            running && summary.ending.is_none_or(|ending| ending as u8 >= Reason::Salvaged as u8);
+            running.unwrap_or_else(|| summary.was_heard_lately()) && own_ending.is_none();
         scan.readings.push((summary.identity.start.ticks, summary.identity.start.monotonic));
         scan.readings.retain(|reading| reading.1 > 0);
         Ok(Self { segments, clock: ClockMap::new(scan.readings), ..summary })
@@ -234,6 +251,7 @@ impl<'a> Scan<'a> {
             kind::CHECKPOINT => {
                 let Some(checkpoint) = chunk.checkpoint(self.storage)? else { return Ok(None) };
                 self.readings.push((checkpoint.reading.ticks, checkpoint.reading.monotonic));
+                summary.last_heard = summary.last_heard.max(checkpoint.reading.real);
                 summary.extra_pops = summary.extra_pops.max(checkpoint.extra_pops);
                 summary.horizon = summary.horizon.max(checkpoint.horizon.min(Ticks::MAX));
                 summary.ending = Reason::from_number(checkpoint.ending);

@@ -7,7 +7,7 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::{RunId, aside, files_of, is_being_written};
+use super::{RunId, aside, files_of, has_ending, is_being_written, is_recent};
 use crate::chunk::{Header, MAGIC, kind};
 use crate::identity::Identity;
 use crate::{VERSION, lineage, reader, salvage};
@@ -44,13 +44,16 @@ fn make_way(
     if !entry.is_file() && !entry.is_symlink() {
         return Err(io::Error::other("it exists and is not a regular file"));
     }
+    let is_fresh = entry.modified().is_ok_and(is_recent);
     let opened = OpenOptions::new().read(true).custom_flags(libc::O_NOFOLLOW).open(path);
     if let Ok(file) = &opened {
         let identity = super::may_be_trace(path).then(|| reader::identify(path).ok()).flatten();
         let newborn = entry.len() == 0
             && entry.modified()?.elapsed().unwrap_or_default() < Duration::from_secs(2);
-        let running =
-            identity.as_ref().map_or(newborn, |identity| is_being_written(file, identity));
+        let seems_in_use = || is_fresh && !has_ending(file);
+        let running = identity.as_ref().map_or(newborn, |identity| {
+            is_being_written(path, file, identity).unwrap_or_else(seems_in_use)
+        });
         if running
             || identity
                 .as_ref()
@@ -65,14 +68,13 @@ fn make_way(
         if !fs::symlink_metadata(path).is_ok_and(|now| now.ino() == entry.ino()) {
             return Ok(Holder::Gone);
         }
+    } else if entry.is_file() && is_fresh {
+        // It is another user's, and may be in use.
+        return Ok(Holder::Present(Some(Identity::default()), true));
     }
     match fs::rename(path, aside(path)) {
         Err(error) if error.kind() != ErrorKind::NotFound => Err(error),
-        _ => {
-            // If this fails, readers still find the rings.
-            drop(salvage::fold(&aside(path)));
-            Ok(Holder::Gone)
-        }
+        _ => Ok(Holder::Gone),
     }
 }
 
@@ -86,9 +88,12 @@ pub fn set_aside_earlier(output: &Path, rank: Option<u32>, run: RunId) -> io::Re
         for (path, _) in files_of(output, earlier.run)? {
             if path.extension().is_none_or(|extension| extension != "old") {
                 make_way(&path, run.since, |_| false)?;
+                drop(salvage::fold(&aside(&path)));
             }
         }
     }
+    // If this fails, readers still find the rings.
+    drop(salvage::fold(&aside(&own)));
     Ok(())
 }
 

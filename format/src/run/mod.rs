@@ -16,12 +16,13 @@ use std::fs::{self, File, TryLockError};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 pub use self::claim::{claim, set_aside_earlier};
 pub use self::id::{RunId, boot, random};
 use crate::identity::Identity;
 use crate::reader;
+use crate::salvage::Rings;
 
 /// The folder that holds `path`.
 pub fn folder_of(path: &Path) -> &Path {
@@ -70,24 +71,36 @@ pub fn files_of(path: &Path, run: u64) -> io::Result<Vec<(PathBuf, Identity)>> {
     Ok(files)
 }
 
-/// Whether someone holds the exclusive lock that a recorder takes on its files.
-pub(crate) fn is_locked(file: &File) -> bool {
-    let outcome = file.try_lock_shared();
-    if outcome.is_ok() {
-        // Closing the file would do it too.
-        let _ = file.unlock();
+/// Whether someone holds the exclusive lock that a recorder takes on its files; `None` if the file system
+/// has no locks.
+fn lock_is_held(file: &File) -> Option<bool> {
+    match file.try_lock_shared() {
+        Ok(()) => {
+            // Closing the file would do it too.
+            let _ = file.unlock();
+            Some(false)
+        }
+        Err(TryLockError::WouldBlock) => Some(true),
+        Err(TryLockError::Error(_)) => None,
     }
-    matches!(outcome, Err(TryLockError::WouldBlock))
 }
 
-/// Whether a recorder is writing the trace `file`.
-pub(crate) fn is_being_written(file: &File, identity: &Identity) -> bool {
-    // Not every cluster's file system carries locks between nodes, but a drain writes twice a second.
-    let fresh = || {
-        let changed = file.metadata().and_then(|file| file.modified());
-        changed.is_ok_and(|time| time.elapsed().unwrap_or_default() < Duration::from_secs(10))
-    };
-    is_locked(file) || (identity.boot != boot() && fresh() && !has_ending(file))
+pub(crate) fn is_locked(file: &File) -> bool {
+    lock_is_held(file) == Some(true)
+}
+
+/// Whether a recorder that last showed life at `time` may still be there: a drain writes twice a second.
+pub(crate) fn is_recent(time: SystemTime) -> bool {
+    // Its host's clock may be a little ahead of ours.
+    time.elapsed().unwrap_or_else(|ahead| ahead.duration()) < Duration::from_secs(10)
+}
+
+/// Whether a recorder is writing the trace `file`, which is at `path`, if its locks can tell. Not every
+/// cluster's file system has locks, or carries them between nodes.
+pub(crate) fn is_being_written(path: &Path, file: &File, identity: &Identity) -> Option<bool> {
+    // The program can close the trace's descriptor, and so let go of its lock, but not the rings'.
+    let held = Rings::of(path, identity).map(|rings| rings.in_use()).or_else(|| lock_is_held(file));
+    held.filter(|held| *held || identity.boot == boot())
 }
 
 /// Whether the file's last bytes are the recorder's last chunk.
