@@ -6,8 +6,9 @@ use std::{env, fs};
 
 fn main() {
     let out = PathBuf::from(env::var_os("OUT_DIR").unwrap());
-    // Lints need no library, and would build a second one.
-    let library = if cfg!(clippy) { Vec::new() } else { build_recorder(&out.join("target")) };
+    // Lints and the fuzzer need no library, and would build a second one.
+    let unneeded = cfg!(clippy) || env::var_os("CARGO_CFG_FUZZING").is_some();
+    let library = if unneeded { Vec::new() } else { build_recorder(&out.join("target")) };
     fs::write(out.join("libotrace.so"), &library).unwrap();
     println!("cargo::rustc-env=RECORDER_HASH={:08x}", crc32fast::hash(&library));
     for input in ["recorder", "format/src", "format/Cargo.toml", "Cargo.toml", "Cargo.lock"] {

@@ -8,7 +8,8 @@ mod diff;
 mod dump;
 #[doc(hidden)]
 pub mod export;
-mod info;
+#[doc(hidden)]
+pub mod info;
 mod launch;
 mod replay;
 #[doc(hidden)]

@@ -5,7 +5,8 @@ use serde_json::{Map, Value, json};
 
 use super::{Info, ProcessInfo};
 
-pub(crate) fn to_json(info: &Info) -> Value {
+/// All of `info`, for scripts.
+pub fn to_json(info: &Info) -> Value {
     json!({
         "format_version": otrace_format::VERSION,
         "complete": info.is_complete,

@@ -16,13 +16,17 @@ use otrace_viewer_export::timeline::{
 };
 use rayon::prelude::*;
 
-pub(crate) use self::json::to_json;
-pub(crate) use self::text::write_text;
+pub use self::json::to_json;
+pub use self::text::write_text;
 use crate::replay::{Extent, thread_name};
 use crate::run::{Run, Status, ending, metadata};
 use crate::source::{Source, Window};
 
-pub(crate) struct Info {
+/// However many jobs there are, this many processes keep well within the usual limit on open files.
+const MOST_AT_ONCE: usize = 64;
+
+/// What is known of a run.
+pub struct Info {
     is_complete: bool,
     warnings: Vec<String>,
     processes: Vec<ProcessInfo>,
@@ -54,10 +58,12 @@ struct ThreadInfo {
 }
 
 impl Info {
+    /// Goes over every trace of `run`.
     pub fn of(run: &Run) -> Result<Self> {
-        let processes = run
-            .outlines()
+        let outlines = run.outlines();
+        let processes = outlines
             .par_iter()
+            .with_min_len(outlines.len().div_ceil(MOST_AT_ONCE))
             .map(|outline| ProcessInfo::of(run, outline.id))
             .collect::<Result<_>>()?;
         Ok(Self { processes, is_complete: run.is_complete(), warnings: run.own_warnings() })

@@ -11,7 +11,8 @@ use crate::terminal::{bytes, counted, duration, printable};
 const MAX_PROCESSES: usize = 16;
 const MAX_THREADS: usize = 32;
 
-pub(crate) fn write_text(info: &Info, out: &mut impl Write) -> io::Result<()> {
+/// Writes what a person wants to know of `info`.
+pub fn write_text(info: &Info, out: &mut impl Write) -> io::Result<()> {
     let (events, size) =
         (info.total(|process| process.events), info.total(|process| process.bytes));
     let start = info.processes.iter().map(|process| process.start).min().unwrap_or_default();

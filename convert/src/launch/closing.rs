@@ -56,7 +56,9 @@ impl Closing {
         // Thousands of ranks that have nothing to say or save should not all list the folder.
         let files = if self.speaks || !self.status.success() { self.files() } else { Vec::new() };
         for (path, _) in files.iter().filter(|(_, identity)| identity.boot == run::boot()) {
-            if let Err(error) = salvage::fold(path) {
+            if let Err(error) = salvage::fold(path)
+                && !Summary::read(path, Check::Headers).is_ok_and(|summary| has_said_why(&summary))
+            {
                 say(format_args!(
                     "cannot add the last events to {}: {error}; they stay in its ring file",
                     shown(path)
@@ -110,10 +112,13 @@ impl Closing {
         figures.push(bytes(size));
         let others =
             if self.is_one_of_many() { " (rank 0; the others write beside it)" } else { "" };
+        if summaries.iter().any(has_said_why) {
+            figures.push("incomplete".into());
+        }
         let name = shown(first);
         say(format_args!("wrote {name}: {}{others}", figures.join(", ")));
 
-        if let Some(shortfall) = summaries.iter().find_map(shortfall) {
+        if let Some(shortfall) = summaries.iter().filter(|s| !has_said_why(s)).find_map(shortfall) {
             say(format_args!("{shortfall}; `otrace info {name}` has the details"));
         }
         let decided_at_start = libomp::needs_libgomp(&self.linkage) && !self.linkage.launched;
@@ -149,6 +154,13 @@ impl Closing {
                 .into()
         }
     }
+}
+
+/// Whether recording stopped early in a process that speaks for its job, and so has had its line.
+fn has_said_why(summary: &Summary) -> bool {
+    let reason = summary.stopped.map(|(_, reason)| reason).or(summary.ending);
+    summary.identity.rank.is_none_or(|rank| rank == 0)
+        && matches!(reason, Some(Reason::SizeLimit | Reason::DiskSpace | Reason::Fault))
 }
 
 /// How a trace falls short of the whole run.

@@ -3,7 +3,7 @@
 use otrace_format::nesting::Effect;
 use otrace_format::record::{self, Raw, Stall, Ticks};
 use otrace_format::ring::CONTROL_RING;
-use otrace_viewer_export::timeline::{Arg, Detail, Nanos, Role, TrackId, TrackKind};
+use otrace_viewer_export::timeline::{Arg, Detail, Nanos, Phase, Role, TrackId, TrackKind};
 
 use super::feed::{Origin, Piece};
 use super::timing::{Extent, has_ragged_end};
@@ -145,24 +145,29 @@ impl Replay {
         match piece.origin {
             _ if self.control.stopped => {}
             Origin::Recorded => {}
-            Origin::Lost { slots, until, stream } => {
-                let (since, time) = (self.nanos(self.threads[ring].latest), self.nanos(until));
-                if ring == usize::from(CONTROL_RING) {
-                    // The end of a pause may be among what is lost.
-                    self.resume(since);
-                }
-                let identity = self.summary.threads.get(&stream).copied();
-                let identity = identity.unwrap_or(record::Thread { stream, ..Default::default() });
-                if self.threads[ring].identity.stream == 0 {
-                    self.threads[ring].identity = identity;
-                }
-                self.gap_begin(ring, since);
-                self.gap_end(ring, time, "events lost: damaged trace", slots);
-                self.thread(ring, identity, time);
-                self.threads[ring].latest = until;
-            }
+            Origin::Lost { slots, until, stream } => self.lose(ring, slots, until, stream),
             Origin::Restored(ticks) => self.restore(ring, piece, ticks),
         }
+    }
+
+    /// Draws the loss of about `slots` of the ring's records, after which it carries `stream`.
+    fn lose(&mut self, ring: Ring, slots: u64, until: Ticks, stream: u32) {
+        let (since, time) = (self.nanos(self.threads[ring].latest), self.nanos(until));
+        let identity = self.summary.threads.get(&stream).copied();
+        let identity = identity.unwrap_or(record::Thread { stream, ..Default::default() });
+        if slots > 0 {
+            if ring == usize::from(CONTROL_RING) {
+                // The end of a pause may be among what is lost.
+                self.resume(since);
+            }
+            if self.threads[ring].identity.stream == 0 {
+                self.threads[ring].identity = identity;
+            }
+            self.gap_begin(ring, since);
+            self.gap_end(ring, time, "events lost: damaged trace", slots);
+            self.threads[ring].latest = until;
+        }
+        self.thread(ring, identity, time);
     }
 
     /// Replaces what the ring is thought to have open with what a segment says that it has.
@@ -221,6 +226,11 @@ impl Replay {
             self.extent.early_end || matches!(self.summary.stopped, Some((_, Request | Duration)));
         let flag = if goes_on { Arg::Clipped } else { Arg::Unfinished };
         let is_ragged = has_ragged_end(&self.summary);
+        let word = if self.summary.running {
+            "events not yet written"
+        } else {
+            "events lost: end of trace"
+        };
         let horizon = self.nanos(self.summary.horizon);
 
         for ring in (0..self.threads.len()).rev() {
@@ -234,12 +244,17 @@ impl Replay {
             self.gap_end(ring, end, "events dropped", 0);
             if known_until < end && self.threads[ring].track.is_some() {
                 self.threads[ring].gap = Some(known_until);
-                self.gap_end(ring, end, "events lost: end of trace", 0);
+                self.gap_end(ring, end, word, 0);
             }
         }
         if self.end_pause(end) {
             self.control.hidden = false;
             self.settle_memory(end);
+        }
+        if is_ragged && !self.extent.early_end {
+            // Nothing tells how long the process went on, so this gap has no length.
+            let (lane, name) = (self.recorder_lane(), self.names.plain(Role::Gap, word));
+            self.sink.emit(lane, end, Phase::Instant, name);
         }
     }
 }

@@ -6,6 +6,8 @@ use std::io;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use otrace_format::chunk::{Header, kind};
+use otrace_format::codec::MAX_CHUNK_SLOTS;
+use otrace_format::pack::MAX_LIVE;
 use otrace_format::reader::{Chunk, Chunks, Storage, Summary};
 use otrace_format::record::{Raw, Slot, Ticks};
 use otrace_format::ring::MAX_RINGS;
@@ -17,6 +19,9 @@ const AHEAD: usize = 8;
 
 /// Chunks that are smaller than this are not worth another thread.
 const WORTH_SHARING: u16 = 1024;
+
+/// The most chunks in which a recorder lists the memory in use.
+const MAX_LIVE_CHUNKS: usize = (2 * MAX_LIVE).div_ceil(MAX_CHUNK_SLOTS);
 
 /// Where a piece comes from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -60,6 +65,8 @@ struct Queue {
     position: Option<u64>,
     /// Whether the replay has lost track of what the ring has open.
     adrift: bool,
+    /// Whether it has lost track of whose the ring is, too.
+    nameless: bool,
     /// The time of the last record handed out.
     latest: Ticks,
 }
@@ -115,7 +122,10 @@ impl Feed {
                     self.queues.resize_with(self.queues.len().max(ring + 1), Queue::default);
                     self.queues[ring].waiting.push_back(Waiting { chunk, shared: None });
                 }
-                kind::LIVE if self.late_start == Some(header.segment) => {
+                kind::LIVE
+                    if self.late_start == Some(header.segment)
+                        && self.live.len() < MAX_LIVE_CHUNKS =>
+                {
                     self.live.extend(chunk.records(&self.storage)?)
                 }
                 kind::CHECKPOINT if header.to > self.horizon => {
@@ -170,7 +180,7 @@ impl Feed {
             (queue.position, queue.adrift) = (Some(header.first), restores || header.first > 0);
         }
         let position = queue.position.unwrap_or(0);
-        if header.first > position {
+        if header.first > position || (queue.nameless && header.first == position) {
             return Ok(queue.lose(
                 header.first,
                 if restores { header.to } else { header.from },
@@ -195,14 +205,19 @@ impl Feed {
                 Piece { origin: Origin::Restored(header.to.min(Ticks::MAX)), slots, at: 0 }
             }
             Some(slots) => {
+                queue.nameless = false;
                 (queue.position, queue.latest) = (Some(end), header.to.min(Ticks::MAX));
                 Piece { origin: Origin::Recorded, at: slots.len().min(repeated as usize), slots }
             }
             None => {
                 self.damaged_chunks += 1;
-                // The next chunk says who has the ring after this one.
-                let next = queue.waiting.front().map_or(header, |next| next.chunk.header);
-                if restores { Piece::default() } else { queue.lose(end, header.to, &next) }
+                if restores {
+                    return Ok(Piece::default());
+                }
+                // Only the next chunk can say who has the ring after this one.
+                let lost = queue.lose(end, header.to, &header);
+                queue.nameless = true;
+                lost
             }
         })
     }
@@ -212,7 +227,7 @@ impl Queue {
     /// Gives up on the records before position `end`.
     fn lose(&mut self, end: u64, until: Ticks, next: &Header) -> Piece {
         let slots = end.saturating_sub(self.position.replace(end).unwrap_or(0));
-        self.adrift = true;
+        (self.adrift, self.nameless) = (true, false);
         Piece {
             origin: Origin::Lost { slots, until: until.min(Ticks::MAX), stream: next.stream },
             ..Piece::default()

@@ -49,18 +49,19 @@ pub struct Run {
 impl Run {
     /// Finds the traces that `paths` mean. `symbols` are folders to search for the program's files.
     pub fn open(paths: &[PathBuf], symbols: &[PathBuf]) -> Result<Self> {
-        let (mut files, mut remarks, mut whole, mut tokens) =
-            (Vec::new(), Vec::new(), BTreeSet::new(), HashMap::default());
+        let (mut files, mut remarks, mut whole) = (Vec::new(), Vec::new(), BTreeSet::new());
+        let (mut tokens, mut known) = (HashSet::default(), HashSet::default());
         for path in paths {
             // `run*.bin` names a large run's files one by one, and the first has brought the rest.
-            if tokens.values().any(|known| known == path) {
+            if known.contains(path) {
                 continue;
             }
             let found = find::find(path)?;
             remarks.extend(found.remark);
             whole.extend(found.files.first().filter(|_| found.is_whole_run).map(|file| file.1.run));
             for (path, identity) in found.files {
-                if identity.token == 0 || tokens.insert(identity.token, path.clone()).is_none() {
+                if identity.token == 0 || tokens.insert(identity.token) {
+                    known.insert(path.clone());
                     files.push((path, identity));
                 }
             }
