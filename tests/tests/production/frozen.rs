@@ -1,0 +1,69 @@
+//! Traces that an earlier release wrote. They must open for ever, so they are never recorded anew.
+//! Their program is `tests/fixtures/demo.cpp`.
+
+use std::collections::BTreeMap;
+
+use otrace_tests::{Scratch, Span, Timeline, json, root};
+
+/// Copies `whole.bin`, `killed.bin` and the latter's ring file into `scratch`.
+pub fn thaw(scratch: &Scratch) {
+    let folder = root().join("tests/fixtures/format-1");
+    scratch.shell(r#"cp "$1"/* . && gzip -d ./*.gz"#).arg(folder).succeeds();
+}
+
+/// How many spans there are of each category. The program is gone, so OpenMP's have no source names.
+fn census(timeline: &Timeline) -> String {
+    let mut counts: BTreeMap<&str, u32> = BTreeMap::new();
+    timeline.spans.iter().for_each(|span| *counts.entry(&span.category).or_default() += 1);
+    counts
+        .iter()
+        .map(|(category, count)| format!("{count} {category}"))
+        .collect::<Vec<_>>()
+        .join(", ")
+}
+
+#[test]
+fn a_whole_trace_of_format_1() {
+    let scratch = Scratch::new();
+    thaw(&scratch);
+    let info = scratch.info("whole.bin");
+    assert_eq!((&info["complete"], &info["events"]), (&json!(true), &json!(104)));
+    let process = &info["processes"][0];
+    assert_eq!(
+        (&process["host"], &process["metadata"]["case"]),
+        (&json!("node1"), &json!("frozen"))
+    );
+
+    let timeline = scratch.timeline("whole.bin");
+    assert_eq!(
+        census(&timeline),
+        "1 kokkos.copy, 4 kokkos.event, 3 kokkos.kernel, 1 kokkos.region, 3 omp.data, 10 omp.event, \
+         2 omp.implicit_task, 16 omp.mutex, 1 omp.parallel, 1 omp.submit, 6 omp.sync, 1 omp.target, \
+         3 omp.task, 5 omp.work, 4 user"
+    );
+    assert!(timeline.only("solve").covers(timeline.only("fill")));
+    assert!(timeline.only("step").covers(timeline.only("parallel")));
+    assert_eq!(*timeline.only("deep_copy").arg("bytes"), 1024);
+    assert_eq!(*timeline.only("from device").arg("bytes"), 64);
+    assert_eq!(timeline.counter("Host memory"), [1024.0, 2048.0, 1024.0, 0.0]);
+    assert_eq!((timeline.counter("square"), timeline.flows.len()), (vec![9.0], 3));
+    assert!(!timeline.spans.iter().any(Span::unfinished));
+}
+
+#[test]
+fn a_killed_trace_of_format_1_with_its_ring_file() {
+    let scratch = Scratch::new();
+    thaw(&scratch);
+    let tells_all = || {
+        let process = &scratch.info("killed.bin")["processes"][0];
+        assert_eq!((&process["ending"], &process["events"]), (&json!("died"), &json!(74)));
+        let inside = process["threads"][0]["inside"].as_array().unwrap().iter();
+        let words: Vec<_> =
+            inside.map(|name| name.as_str().unwrap().split(' ').next().unwrap()).collect();
+        assert_eq!(words, ["step", "parallel", "implicit", "masked"]);
+    };
+    tells_all();
+    assert!(otrace_format::salvage::fold(&scratch.join("killed.bin")).unwrap());
+    assert_eq!(scratch.files(), ["killed.bin", "whole.bin"]);
+    tells_all();
+}
