@@ -122,6 +122,7 @@ impl Replay {
         self.abandon(ring, time, Arg::Unfinished);
         self.tasks.forget_all();
         self.threads[ring].gap.get_or_insert(time);
+        self.threads[ring].had_gap = true;
     }
 
     /// Draws the gap that ends at `time`, in which about `count` events were lost; 0 if that is unknown.
@@ -168,6 +169,7 @@ impl Replay {
             self.threads[ring].latest = until;
         }
         self.thread(ring, identity, time);
+        self.threads[ring].had_gap = true;
     }
 
     /// Replaces what the ring is thought to have open with what a segment says that it has.

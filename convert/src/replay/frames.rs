@@ -255,7 +255,7 @@ impl Replay {
     /// Follows a pop of a region or a range.
     #[inline(always)]
     pub(super) fn pop(&mut self, ring: Ring, time: Nanos, family: Family) {
-        if !self.close(ring, time, family) {
+        if !self.close(ring, time, family) && !self.threads[ring].had_gap {
             self.instant(ring, time, |replay| {
                 replay.names.plain(Role::Remark, "pop without a push")
             });

@@ -28,6 +28,8 @@ pub(super) struct Thread {
     pub asked: Option<(Ticks, MutexAcquire)>,
     /// Since when its records are being dropped.
     pub gap: Option<Nanos>,
+    /// Whether some of its records are missing, so that a pop may have lost its push.
+    pub had_gap: bool,
     /// The time of the ring's last record.
     pub latest: Ticks,
 }

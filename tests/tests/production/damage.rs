@@ -72,6 +72,7 @@ impl Victim {
     fn keeps_its_names(&self, damaged: &[u8], what: &str) {
         let replayed = self.survives(damaged, what);
         assert!(replayed.counters.keys().eq(["first", "second"]), "{what}");
+        assert!(replayed.named("pop without a push").is_empty(), "{what}");
         for span in &replayed.spans {
             assert!(
                 ["main thread", "thread 0", "OpenMP worker 1", "thread 1", "otrace"]
