@@ -23,6 +23,8 @@ const IDLE: u8 = 0;
 const STARTING: u8 = 1;
 const RUNNING: u8 = 2;
 const OFF: u8 = 3;
+/// On the way to `OFF`. The first event waits this out, or a short program would exit before its one line.
+const FAILING: u8 = 4;
 
 static STATE: AtomicU8 = AtomicU8::new(IDLE);
 static SESSION: AtomicPtr<Session> = AtomicPtr::new(null_mut());
@@ -69,7 +71,7 @@ pub(super) fn started(may_start: bool) -> Option<&'static Session> {
             abandon(format_args!("cannot start a thread to write {output}: {error}"));
         }
     }
-    if !host::wait_until(PATIENCE, || STATE.load(Acquire) != STARTING) {
+    if !host::wait_until(PATIENCE, || !matches!(STATE.load(Acquire), STARTING | FAILING)) {
         abandon(format_args!("the file system of {output} does not answer"));
     }
     current()
@@ -77,8 +79,9 @@ pub(super) fn started(may_start: bool) -> Option<&'static Session> {
 
 /// Gives up on starting, and says why.
 pub(super) fn abandon(why: impl std::fmt::Display) {
-    if STATE.compare_exchange(STARTING, OFF, AcqRel, Acquire).is_ok() {
+    if STATE.compare_exchange(STARTING, FAILING, AcqRel, Acquire).is_ok() {
         host::say(format_args!("{why}; the program runs on, unrecorded"));
+        STATE.store(OFF, Release);
     }
 }
 
