@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use otrace_format::chunk::kind;
 use otrace_format::dictionary::Dictionary;
 use otrace_format::reader::{Check, Chunks};
-use otrace_format::record::{Field, LabelId, Raw, Thread, describe};
+use otrace_format::record::{Field, LabelId, Raw, Thread, Ticks, describe};
 use otrace_viewer_export::timeline::ProcessId;
 
 use crate::run::Run;
@@ -59,13 +59,19 @@ pub(crate) fn write(run: &Run, id: ProcessId, out: &mut impl Write) -> Result<()
                 Some(index) => write!(out, "{index}")?,
                 None => write!(out, "-")?,
             }
-            write_record(record, &summary.dictionary, out)?;
+            let nanos = |ticks| timing.nanos(&summary.clock, ticks).0;
+            write_record(record, &summary.dictionary, nanos, out)?;
         }
     }
     Ok(())
 }
 
-fn write_record(record: Raw<'_>, dictionary: &Dictionary, out: &mut impl Write) -> io::Result<()> {
+fn write_record(
+    record: Raw<'_>,
+    dictionary: &Dictionary,
+    mut nanos: impl FnMut(Ticks) -> u64,
+    out: &mut impl Write,
+) -> io::Result<()> {
     let Some((name, fields)) = describe(record) else {
         return writeln!(
             out,
@@ -81,6 +87,7 @@ fn write_record(record: Raw<'_>, dictionary: &Dictionary, out: &mut impl Write) 
             Field::Number(number) => write!(out, "{number}"),
             Field::Real(real) => write!(out, "{real:?}"),
             Field::Word(word) => write!(out, "{word:#x}"),
+            Field::Time(ticks) => write!(out, "{}", nanos(ticks)),
             Field::Task(task) => write!(out, "{task}"),
             Field::Label(LabelId::NONE) => write!(out, "-"),
             Field::Label(label) => match dictionary.label(label) {

@@ -14,6 +14,7 @@
 mod api;
 mod clock;
 mod config;
+mod gpu;
 mod host;
 mod kokkos;
 mod names;

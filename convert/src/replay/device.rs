@@ -21,12 +21,20 @@ const PATIENCE_NS: u64 = 2_000_000_000;
 /// How many pauses are remembered, to hide the work that started in them.
 const MAX_PAUSES: usize = 1 << 12;
 
+/// Two clocks are never quite aligned. Within this, work is moved to where it can have been; beyond it,
+/// its times are suspect.
+const SKEW_NS: u64 = 50_000;
+
+/// Work that starts no more than this before the last on its stream ends has only a clock's jitter.
+const JITTER_NS: u64 = 500;
+
 /// A stream's work that overlaps more than this is squeezed onto its last lane.
 const MAX_LANES: usize = 256;
 
 #[derive(Clone, Copy)]
 struct Launched {
     time: Nanos,
+    is_shown: bool,
     /// The name of the Kokkos kernel or target construct that launched it, or of the copy.
     kernel: Option<NameId>,
     copy: Option<NameId>,
@@ -72,50 +80,66 @@ struct Timed {
     start: Ticks,
     end: Ticks,
     launch: u64,
+    /// When the record was written.
+    arrived: Nanos,
 }
 
 impl Replay {
     pub(super) fn launch(&mut self, ring: Ring, Launch { launch }: Launch, time: Nanos) {
-        if self.control.hidden {
-            return;
-        }
-        let frames = &mut self.threads[ring].stack.frames;
-        let innermost = |families: &[Family]| {
-            frames.iter().rfind(|frame| families.contains(&frame.family))?.value.name
-        };
-        let kernel = innermost(&[Family::Kernel]).or(innermost(&[Family::Target]));
-        let copy = innermost(&[Family::Copy, Family::Data]);
-        // A Kokkos kernel on a device has said so already, at its begin.
-        let top = frames
-            .last_mut()
-            .filter(|frame| frame.value.name.is_some() && !frame.family.is_loose());
-        let (is_shown, is_kokkos) = top.map_or((false, false), |frame| {
-            frame.value.launched |= matches!(frame.family, Family::Submit | Family::Data);
-            (true, matches!(frame.family, Family::Kernel | Family::Copy | Family::Fence))
-        });
+        let kernel = [Family::Kernel, Family::Target, Family::Copy]
+            .into_iter()
+            .find_map(|family| self.innermost(ring, &[family]));
+        let copy = self.innermost(ring, &[Family::Copy, Family::Data, Family::Kernel]);
+        let is_shown = !self.control.hidden;
+        let arrow = is_shown.then(|| self.start_arrow(ring, time));
 
-        let (track, arrow) = (self.track(ring), self.sink.new_flow());
-        if !(is_shown && self.sink.amend_begin(track, Detail::FlowOut(arrow))) {
-            self.instant(ring, time, |replay| {
-                replay.sink.details.push(Detail::FlowOut(arrow));
-                replay.names.spelt(
-                    if is_kokkos { Role::KokkosNotice } else { Role::Remark },
-                    "launch".into(),
-                )
-            });
-        }
         let Devices { launches, launch_order, .. } = &mut self.devices;
         if launch_order.len() == MAX_LAUNCHES {
             launch_order.pop_front().map(|oldest| launches.remove(&oldest));
         }
         launch_order.push_back(launch);
-        launches.insert(launch, Launched { time, kernel, copy, arrow: Some(arrow) });
+        launches.insert(launch, Launched { time, is_shown, kernel, copy, arrow });
     }
 
-    pub(super) fn device_kernel(&mut self, kernel: DeviceKernel) {
+    /// The name of the innermost frame of one of `families`. It may be hidden while its work is not.
+    fn innermost(&mut self, ring: Ring, families: &[Family]) -> Option<NameId> {
+        let frames = &self.threads[ring].stack.frames;
+        let index = frames.iter().rposition(|frame| families.contains(&frame.family))?;
+        let span = frames[index].value;
+        span.name.or_else(|| {
+            let name = self.look(ring, index, span.record(), span.site);
+            self.sink.details.clear();
+            Some(name)
+        })
+    }
+
+    /// Starts an arrow at the span that has just begun to launch, or else at a mark of its own.
+    fn start_arrow(&mut self, ring: Ring, time: Nanos) -> FlowId {
+        let top = self.threads[ring].stack.frames.last_mut();
+        let family = top.filter(|frame| frame.value.name.is_some()).map(|frame| {
+            // A Kokkos kernel on a device has said so already, at its begin.
+            frame.value.launched |= matches!(frame.family, Family::Submit | Family::Data);
+            frame.family
+        });
+        let is_kokkos = matches!(family, Some(Family::Kernel | Family::Copy));
+        let launches = is_kokkos || matches!(family, Some(Family::Submit | Family::Data));
+        let (track, arrow) = (self.track(ring), self.sink.new_flow());
+        if !(launches && self.sink.amend_begin(track, Detail::FlowOut(arrow))) {
+            self.instant(ring, time, |replay| {
+                replay.sink.details.push(Detail::FlowOut(arrow));
+                match is_kokkos {
+                    true => replay.names.spelt(Role::KokkosNotice, "launch".into()),
+                    false => replay.names.plain(Role::Remark, "launch"),
+                }
+            });
+        }
+        arrow
+    }
+
+    pub(super) fn device_kernel(&mut self, kernel: DeviceKernel, arrived: Nanos) {
         let DeviceKernel { name, flags, device, start, end, launch, stream, teams } = kernel;
         self.device_work(
-            Timed { flags, place: (device, stream), start, end, launch },
+            Timed { flags, place: (device, stream), start, end, launch, arrived },
             |replay, launched, _| {
                 let symbol = (name != LabelId::NONE)
                     .then(|| Detail::Text(Arg::Kernel, replay.names.symbol_text(name)));
@@ -124,7 +148,7 @@ impl Replay {
                     .sink
                     .details
                     .extend((teams > 0).then_some(Detail::Number(Arg::Teams, teams.into())));
-                match launched.and_then(|launched| launched.kernel.or(launched.copy)) {
+                match launched.and_then(|launched| launched.kernel) {
                     Some(host) => replay.names.recast(Role::GpuKernel, host),
                     None if name == LabelId::NONE => replay.names.plain(Role::GpuKernel, "kernel"),
                     None => replay.names.labelled(Role::GpuKernel, name),
@@ -133,10 +157,10 @@ impl Replay {
         );
     }
 
-    pub(super) fn device_copy(&mut self, copy: DeviceCopy) {
+    pub(super) fn device_copy(&mut self, copy: DeviceCopy, arrived: Nanos) {
         let DeviceCopy { direction, flags, device, start, end, launch, stream, bytes, .. } = copy;
         self.device_work(
-            Timed { flags, place: (device, stream), start, end, launch },
+            Timed { flags, place: (device, stream), start, end, launch, arrived },
             |replay, launched, nanos| {
                 let text = replay.names.label_text(direction);
                 replay.sink.details.extend([
@@ -154,7 +178,7 @@ impl Replay {
         );
     }
 
-    /// Holds back one piece of work. `look` is told its launch and its length, gives its name, and leaves
+    /// Holds back one piece of work. `look` is told its launch and its length (0 if unsure), gives its name, and leaves
     /// its details pending.
     fn device_work(
         &mut self,
@@ -167,23 +191,30 @@ impl Replay {
             .launches
             .get_mut(&timed.launch)
             .map(|launched| Launched { arrow: launched.arrow.take(), ..*launched });
-        if launched.is_none() && (self.is_paused_at(start) || end < self.extent.start) {
+        // Work that was launched on show is shown, though it may run in the pause that follows.
+        if !launched.is_some_and(|launched| launched.is_shown)
+            && (self.is_paused_at(start) || end < self.extent.start)
+        {
             return;
         }
-        // Two clocks are never quite aligned, but work cannot start before it is launched.
-        const SKEW_NS: u64 = 50_000;
-        let (early, length) =
-            (launched.map_or(0, |launched| launched.time.since(start)), end.since(start));
-        let name = look(self, launched, length);
-        if timed.flags & 1 != 0 || end < start || early > SKEW_NS {
-            self.sink.details.push(Detail::Flag(Arg::SuspectTime));
-        }
+        // Work lies between its launch and the writing of its record.
+        let (earliest, latest) = (launched.map_or(Nanos(0), |it| it.time), timed.arrived);
+        let early = earliest.since(start);
+        let is_suspect =
+            timed.flags & 1 != 0 || end < start || early.max(end.since(latest)) > SKEW_NS;
+        let (start, end) = if is_suspect {
+            let start = start.min(latest).max(earliest);
+            (start, end.min(latest).max(start))
+        } else {
+            (Nanos(start.0 + early), Nanos(end.0.saturating_add(early)))
+        };
+        let name = look(self, launched, if is_suspect { 0 } else { end.since(start) });
+        self.sink.details.extend(is_suspect.then_some(Detail::Flag(Arg::SuspectTime)));
         self.sink.details.extend(launched.and_then(|launched| launched.arrow).map(Detail::FlowIn));
 
-        let (start, details) = (Nanos(start.0 + early), self.sink.details.drain(..).collect());
         self.devices.arrivals += 1;
         let work =
-            Work { place: timed.place, end: Nanos(start.0.saturating_add(length)), name, details };
+            Work { place: timed.place, end, name, details: self.sink.details.drain(..).collect() };
         self.devices.held.insert((start, self.devices.arrivals), work);
         if self.devices.held.len() > MAX_HELD {
             self.show_first_work();
@@ -211,17 +242,16 @@ impl Replay {
         let lanes = self.devices.lanes.entry(place).or_default();
         let free = lanes
             .iter()
-            .position(|lane| lane.1 <= start)
+            .position(|lane| lane.1.since(start) <= JITTER_NS && lane.1 <= end)
             .or((lanes.len() == MAX_LANES).then_some(MAX_LANES - 1));
         let index = free.unwrap_or_else(|| {
             let (device, stream) = place;
-            lanes.push((
-                self.sink.add_track(
-                    format!("GPU {device} stream {stream}"),
-                    TrackKind::Device { device, stream },
-                ),
-                start,
-            ));
+            // OMPT knows no streams, and CUPTI has none with the number 0.
+            let name = match stream {
+                0 => format!("GPU {device}"),
+                _ => format!("GPU {device} stream {stream}"),
+            };
+            lanes.push((self.sink.add_track(name, TrackKind::Device { device, stream }), start));
             lanes.len() - 1
         });
         lanes[index].1 = end.max(lanes[index].1);

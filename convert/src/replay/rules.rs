@@ -187,8 +187,8 @@ impl Replay {
             | Device::KIND => self.openmp_notice(ring, record, time),
 
             Launch::KIND => self.launch(ring, record.fields(), time),
-            DeviceKernel::KIND => self.device_kernel(record.fields()),
-            DeviceCopy::KIND => self.device_copy(record.fields()),
+            DeviceKernel::KIND => self.device_kernel(record.fields(), time),
+            DeviceCopy::KIND => self.device_copy(record.fields(), time),
             _ => {}
         }
     }

@@ -11,6 +11,7 @@ pub enum Field {
     Number(i128),
     Real(f64),
     Word(u64),
+    Time(Ticks),
     Label(LabelId),
     Site(SiteId),
     Task(TaskWord),
@@ -41,7 +42,8 @@ macro_rules! field_types {
 
 field_types! {
     u16 | u32 | u64 | i16 | i32 => (0, 0), |number| Field::Number(number.into());
-    Ticks | RegionId => (0, 0), |id| Field::Number(id.0.into());
+    Ticks => (0, 0), Field::Time;
+    RegionId => (0, 0), |id| Field::Number(id.0.into());
     f64 => (0, 0), Field::Real;
     Word => (0, 0), |word| Field::Word(word.0);
     LabelId => (0, 1), Field::Label;
@@ -247,9 +249,11 @@ records! {
 
     // Work as a device timed it.
 
-    /// The thread's innermost spans have just launched device work that will name `launch`.
+    /// The thread's innermost spans have just launched device work that will name `launch`: CUPTI's
+    /// correlation id, or OMPT's operation id with the top bit set.
     95 Launch { launch: u64 }
     /// A kernel ran. `name` is its own, if known. Bit 0 of `flags`: the times cannot be right.
+    /// `stream` is 0 if the source knows none.
     199 DeviceKernel {
         name: LabelId, flags: u16, device: u32, start: Ticks, end: Ticks, launch: u64, stream: u32, teams: u32
     }

@@ -12,7 +12,7 @@ use otrace_format::dictionary::{Table, fact};
 
 pub use self::labels::{Guesses, c_label, label, own_label};
 pub use self::log::{Log, Mirror, entries, lock};
-pub use self::modules::list_modules;
+pub use self::modules::{list_modules, loaded_library};
 pub use self::sites::site;
 
 /// The bytes of a fact's value that are kept.

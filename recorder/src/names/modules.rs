@@ -4,6 +4,7 @@ use std::ffi::{c_char, c_int, c_void};
 use std::hash::BuildHasher;
 use std::mem::MaybeUninit;
 use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
 
 use libc::{Elf64_Phdr, PT_LOAD, PT_NOTE, dl_phdr_info};
 use otrace_format::dictionary::{ModuleHead, Table};
@@ -120,6 +121,19 @@ fn each<F: FnMut(Loaded<'_>) -> bool>(mut visit: F) {
     }
     // SAFETY: `step` takes the pointer for what it is.
     unsafe { libc::dl_iterate_phdr(Some(step::<F>), (&raw mut visit).cast()) };
+}
+
+/// The path of a loaded library whose file name begins with `prefix`.
+pub fn loaded_library(prefix: &[u8]) -> Option<std::path::PathBuf> {
+    let (_log, mut found) = (log::lock(), None);
+    each(|module| {
+        let path = module.name();
+        if path.rsplit(|byte| *byte == b'/').next().is_some_and(|name| name.starts_with(prefix)) {
+            found = Some(std::ffi::OsStr::from_bytes(path).into());
+        }
+        found.is_some()
+    });
+    found
 }
 
 /// Defines every module that has been loaded since the last call.

@@ -228,8 +228,12 @@ pub(super) extern "C" fn control_tool(
 ) -> c_int {
     let done = host::cold(|| match command {
         1 | 2 => session::set_paused(command == 2),
-        3 => session::flush(),
+        3 => {
+            crate::gpu::flush();
+            session::flush()
+        }
         4 => {
+            crate::gpu::flush();
             session::stop(Reason::Request);
             session::flush();
             true

@@ -2,6 +2,8 @@
 //!
 //! The callbacks only write down what they are told. What runtimes get wrong is mended in the replay.
 
+pub mod device_trace;
+mod device_trace_clock;
 mod host_events;
 mod mutexes;
 mod target;

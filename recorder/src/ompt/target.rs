@@ -8,7 +8,8 @@ use otrace_format::record::omp::data;
 use otrace_format::record::*;
 use otrace_format::settings::Events;
 
-use super::{BEGIN, Code, Data, END, Registry, begins, ends};
+use super::device_trace::Id;
+use super::{BEGIN, Code, Data, END, Lookup, Registry, begins, device_trace, ends};
 use crate::names::{self, c_label, site};
 use crate::{config, host, writer};
 
@@ -68,12 +69,26 @@ extern "C" fn data_op_emi(
     endpoint: c_int,
     _target_task: Data,
     _target: Data,
-    _id: Data,
+    id: Data,
     op: c_int,
     src: u64,
     src_device: c_int,
     dest: u64,
     dest_device: c_int,
+    bytes: u64,
+    code: Code,
+) {
+    let id = Id::Ours(id);
+    data_operation(endpoint, id, op, (src, src_device), (dest, dest_device), bytes, code);
+}
+
+#[inline(always)]
+fn data_operation(
+    endpoint: c_int,
+    id: Id,
+    op: c_int,
+    (src, src_device): (u64, c_int),
+    (dest, dest_device): (u64, c_int),
     bytes: u64,
     code: Code,
 ) {
@@ -93,6 +108,9 @@ extern "C" fn data_op_emi(
                 dest,
                 bytes,
             });
+            if device_trace::direction(op).is_some() {
+                device_trace::launch(writer, id);
+            }
         }
         let (label, space) = (LabelId::NONE, LabelId::NONE);
         let counts = || config::get().settings.events.has(Events::MEMORY);
@@ -112,7 +130,7 @@ extern "C" fn data_op_emi(
 #[allow(clippy::too_many_arguments, reason = "the signature is OpenMP's")]
 pub(super) extern "C" fn data_op(
     _target: u64,
-    _id: u64,
+    id: u64,
     op: c_int,
     src: u64,
     src_device: c_int,
@@ -121,21 +139,29 @@ pub(super) extern "C" fn data_op(
     bytes: u64,
     code: Code,
 ) {
-    let none = std::ptr::null_mut();
-    data_op_emi(BEGIN | END, none, none, none, op, src, src_device, dest, dest_device, bytes, code);
+    let id = Id::Runtimes(id);
+    data_operation(BEGIN | END, id, op, (src, src_device), (dest, dest_device), bytes, code);
 }
 
-extern "C" fn submit_emi(endpoint: c_int, _target: Data, _id: Data, teams: c_uint) {
+extern "C" fn submit_emi(endpoint: c_int, _target: Data, id: Data, teams: c_uint) {
+    submission(endpoint, Id::Ours(id), teams);
+}
+
+#[inline(always)]
+fn submission(endpoint: c_int, id: Id, teams: c_uint) {
     if begins(endpoint) {
-        writer::with(|writer| writer.write(SubmitBegin { teams }));
+        writer::with(|writer| {
+            writer.write(SubmitBegin { teams });
+            device_trace::launch(writer, id);
+        });
     }
     if ends(endpoint) {
         writer::end(SubmitEnd {});
     }
 }
 
-pub(super) extern "C" fn submit(_target: u64, _id: u64, teams: c_uint) {
-    submit_emi(BEGIN | END, std::ptr::null_mut(), std::ptr::null_mut(), teams);
+pub(super) extern "C" fn submit(_target: u64, id: u64, teams: c_uint) {
+    submission(BEGIN | END, Id::Runtimes(id), teams);
 }
 
 /// Both forms: they differ only in the first argument.
@@ -179,15 +205,20 @@ fn device_event(what: u16, device: c_int, text: *const c_char, bytes: u64, modul
 pub(super) extern "C" fn device_initialize(
     device: c_int,
     kind: *const c_char,
-    _handle: *mut c_void,
-    _lookup: *const c_void,
+    handle: *mut c_void,
+    lookup: Option<Lookup>,
 ) {
-    // SAFETY: the runtime passes null or a C string.
-    host::cold(|| names::fact(format!("openmp.device.{device}"), unsafe { host::bytes(kind) }));
+    host::cold(|| {
+        // SAFETY: the runtime passes null or a C string.
+        let kind = unsafe { host::bytes(kind) };
+        names::fact(format!("openmp.device.{device}"), kind);
+        device_trace::start(device, kind, handle, lookup);
+    });
     device_event(1, device, kind, 0, 0);
 }
 
 extern "C" fn device_finalize(device: c_int) {
+    host::cold(|| device_trace::stop(device));
     device_event(2, device, std::ptr::null(), 0, 0);
 }
 

@@ -114,7 +114,7 @@ extern "C" fn submit(target: u64, id: u64) {
 }
 
 extern "C" fn device_initialize(device: c_int, kind: *const c_char) {
-    target::device_initialize(device, kind, null_mut(), null());
+    target::device_initialize(device, kind, null_mut(), None);
 }
 
 extern "C" fn map(

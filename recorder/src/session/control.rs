@@ -18,6 +18,15 @@ pub(super) static PAUSED: AtomicBool = AtomicBool::new(false);
 /// Whether the program has ended recording, for itself and for the children that it forks.
 pub(super) static ENDED: AtomicBool = AtomicBool::new(false);
 
+/// What the control ring last said, for those who cannot take its lock.
+static SAYS_PAUSED: AtomicBool = AtomicBool::new(false);
+
+/// Whether recording is paused or delayed.
+#[inline]
+pub fn is_paused() -> bool {
+    SAYS_PAUSED.load(Relaxed)
+}
+
 pub(super) struct Control {
     producer: Producer<'static>,
     /// Whether `OTRACE_DELAY` has yet to pass.
@@ -30,6 +39,7 @@ pub(super) struct Control {
 
 impl Control {
     pub fn new(ring: Mapped) -> Self {
+        SAYS_PAUSED.store(false, Relaxed);
         let delayed = config::get().settings.delay.is_some();
         Self { producer: Producer::new(ring.ring()), delayed, paused: false, ending: None }
     }
@@ -43,6 +53,7 @@ impl Control {
         let paused = self.delayed || PAUSED.load(SeqCst);
         if paused != self.paused && self.ending.is_none() && self.producer.room() > 1 {
             self.paused = paused;
+            SAYS_PAUSED.store(paused, Relaxed);
             if paused { self.push(Pause {}) } else { self.push(Resume {}) }
         }
     }

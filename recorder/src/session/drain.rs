@@ -220,6 +220,9 @@ impl Drain {
         }
 
         names::list_modules();
+        if ending.is_none() {
+            crate::gpu::cupti::look_in_background();
+        }
         if ending.is_some() && self.packer.lost_track_of_memory() && self.last.is_some() {
             names::warning(
                 "memory",

@@ -65,6 +65,9 @@ pub(super) fn forbid() {
 /// The drain thread creates the files, so that a stuck file system holds up that thread alone.
 pub(super) fn started(may_start: bool) -> Option<&'static Session> {
     let output = config::get().settings.output.display();
+    if may_start && STATE.load(Acquire) == IDLE {
+        crate::gpu::cupti::look();
+    }
     if may_start && STATE.compare_exchange(IDLE, STARTING, AcqRel, Acquire).is_ok() {
         note_exit_from_here();
         if let Err(error) = drain::spawn() {

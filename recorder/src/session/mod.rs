@@ -17,7 +17,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::Duration;
 
 use self::control::Control;
-pub use self::control::{flush, set_paused, stop};
+pub use self::control::{flush, is_paused, set_paused, stop};
 pub use self::life::{destructors_have_run, is_exiting, note_exit_from_here, prepare};
 pub use self::rings::Mapped;
 use self::rings::Rings;
