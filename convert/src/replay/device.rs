@@ -115,16 +115,18 @@ impl Replay {
 
     /// Starts an arrow at the span that has just begun to launch, or else at a mark of its own.
     fn start_arrow(&mut self, ring: Ring, time: Nanos) -> FlowId {
-        let top = self.threads[ring].stack.frames.last_mut();
-        let family = top.filter(|frame| frame.value.name.is_some()).map(|frame| {
-            // A Kokkos kernel on a device has said so already, at its begin.
-            frame.value.launched |= matches!(frame.family, Family::Submit | Family::Data);
-            frame.family
-        });
-        let is_kokkos = matches!(family, Some(Family::Kernel | Family::Copy));
-        let launches = is_kokkos || matches!(family, Some(Family::Submit | Family::Data));
         let (track, arrow) = (self.track(ring), self.sink.new_flow());
-        if !(launches && self.sink.amend_begin(track, Detail::FlowOut(arrow))) {
+        let top = self.threads[ring].stack.frames.last_mut().filter(|top| top.value.name.is_some());
+        let family = top.as_ref().map(|top| top.family);
+        let is_kokkos = matches!(family, Some(Family::Kernel | Family::Copy));
+        let is_openmp = matches!(family, Some(Family::Submit | Family::Data));
+        let is_first =
+            (is_kokkos || is_openmp) && self.sink.amend_begin(track, Detail::FlowOut(arrow));
+        if let Some(top) = top {
+            // A Kokkos kernel has said so at its begin. A deep copy that waits starts with a fence.
+            top.value.launched |= is_openmp || (is_first && top.family == Family::Copy);
+        }
+        if !is_first {
             self.instant(ring, time, |replay| {
                 replay.sink.details.push(Detail::FlowOut(arrow));
                 match is_kokkos {
@@ -149,7 +151,7 @@ impl Replay {
                     .details
                     .extend((teams > 0).then_some(Detail::Number(Arg::Teams, teams.into())));
                 match launched.and_then(|launched| launched.kernel) {
-                    Some(host) => replay.names.recast(Role::GpuKernel, host),
+                    Some(host) => replay.names.kernel(host, name),
                     None if name == LabelId::NONE => replay.names.plain(Role::GpuKernel, "kernel"),
                     None => replay.names.labelled(Role::GpuKernel, name),
                 }

@@ -142,6 +142,22 @@ impl Names {
         self.name(key, move |names| Name { role, ..names.process.names[of].clone() })
     }
 
+    /// The name of a device's kernel, after that of the span that launched it.
+    ///
+    /// An optimizing Clang leaves many a target construct's call with no line, but the `symbol` has it.
+    pub fn kernel(&mut self, launcher: NameId, symbol: LabelId) -> NameId {
+        self.name(1 << 56 | u64::from(symbol.0) << 32 | u64::from(launcher.0), move |names| {
+            let mut name = Name { role: Role::GpuKernel, ..names.process.names[launcher].clone() };
+            if let Some(location) = name.location.as_mut().filter(|location| location.line == 0)
+                && let Some(place) = symbols::target_construct(&names.label(symbol))
+            {
+                (location.function, location.line) = place;
+                name.text = format!("target {location}");
+            }
+            name
+        })
+    }
+
     #[inline(always)]
     fn text(&mut self, key: u64, make: impl FnOnce(&Self) -> String) -> TextId {
         self.texts.recent(key).unwrap_or_else(|| self.other_text(key, make))

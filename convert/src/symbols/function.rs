@@ -24,7 +24,7 @@ pub(super) fn plain(symbol: &str) -> Option<String> {
     // No language has a dot in its names. After one comes what the compiler made of the function:
     // `.omp_outlined`, `._omp_fn.0`, `.constprop.0`, `.cold`.
     let symbol = symbol.split(['.', '@']).next()?;
-    let symbol = offloaded(symbol).unwrap_or(symbol);
+    let symbol = offloaded(symbol).map_or(symbol, |(function, _)| function);
     let name = if symbol.starts_with("_Z") {
         let name = cpp(symbol, DemangleOptions::new().no_params().no_return_type());
         name.or_else(|| scopes(&symbol[2..])).map_or(symbol.to_owned(), |name| bare(&name))
@@ -71,11 +71,19 @@ pub(super) fn scopes(mangled: &str) -> Option<String> {
     Some(scopes.collect::<Vec<_>>().join("::")).filter(|name| !name.is_empty())
 }
 
-/// `solve` from Clang's `__omp_offloading_803_2c41_solve_l12_debug__`.
-fn offloaded(symbol: &str) -> Option<&str> {
+/// The function and the line of the target construct from which Clang made the kernel `symbol`.
+pub(crate) fn target_construct(symbol: &str) -> Option<(String, u32)> {
+    let line = offloaded(symbol)?.1.split(|c: char| !c.is_ascii_digit()).next()?;
+    Some((plain(symbol)?, line.parse().ok()?))
+}
+
+/// `solve` and `12_debug__` from Clang's `__omp_offloading_803_2c41_solve_l12_debug__`.
+fn offloaded(symbol: &str) -> Option<(&str, &str)> {
     let name = symbol.strip_prefix("__omp_offloading_")?.splitn(3, '_').nth(2)?;
     let is_line = |at: usize| name[at + 2..].starts_with(|c: char| c.is_ascii_digit());
-    name.rmatch_indices("_l").find(|&(at, _)| is_line(at)).map(|(at, _)| &name[..at])
+    name.rmatch_indices("_l")
+        .find(|&(at, _)| is_line(at))
+        .map(|(at, _)| (&name[..at], &name[at + 2..]))
 }
 
 /// Undoes Fortran's mangling, which leaves C's names alone unless they look just like Fortran's.
@@ -155,6 +163,13 @@ mod tests {
         for symbol in ["", ".omp_task_entry..7", ".omp_outlined.", "operator()"] {
             assert_eq!(plain(symbol), None, "{symbol}");
         }
+    }
+
+    #[test]
+    fn an_offloaded_kernel_says_where_its_construct_is() {
+        let place = target_construct("__omp_offloading_803_2c41__Z6run_l2i_l12_1");
+        assert_eq!(place, Some(("run_l2".into(), 12)));
+        assert_eq!(target_construct("_Z6run_l2i"), None);
     }
 
     #[test]

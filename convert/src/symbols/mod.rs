@@ -22,7 +22,7 @@ use foldhash::HashMap;
 use otrace_viewer_export::timeline::Location;
 
 use binary::Binary;
-pub(crate) use function::demangle;
+pub(crate) use function::{demangle, target_construct};
 pub(crate) use label::shorten;
 use search::Search;
 

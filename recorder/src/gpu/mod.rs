@@ -83,7 +83,10 @@ impl Loss {
         let (count, told) = (self.count.load(Relaxed), self.told.load(Relaxed));
         if count > told && (last || count >= 2 * told) {
             self.told.store(count, Relaxed);
-            let message = format!("GPU work is missing {} (at least {count})", self.reason);
+            let message = format!(
+                "{count} or more of the GPU's kernels and copies are missing: {}",
+                self.reason
+            );
             names::shortfall(self.topic, &message);
         }
     }

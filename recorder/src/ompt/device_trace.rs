@@ -83,7 +83,7 @@ static DEVICES: [AtomicPtr<Device>; MAX_DEVICES] = [const { AtomicPtr::new(null_
 static POOL: OnceLock<Option<Pool>> = OnceLock::new();
 static TRACING: AtomicBool = AtomicBool::new(false);
 static LAUNCHES: Launches = Launches::new();
-static DROPPED: Loss = Loss::new("gpu.buffers", "that the OpenMP runtime had no room for");
+static DROPPED: Loss = Loss::new("gpu.buffers", "the OpenMP runtime had no room for them");
 
 fn pool() -> Option<&'static Pool> {
     POOL.get()?.as_ref()

@@ -21,7 +21,7 @@ pub const KINDS: [u32; 4] = [CONCURRENT_KERNEL, MEMCPY, MEMSET, PEER_MEMCPY];
 
 pub static UNTIMED: Loss = Loss::new(
     "gpu.untimed",
-    "that had not finished when the program ended, or that CUPTI did not time",
+    "they had not finished when the program ended, or CUPTI did not time them",
 );
 
 /// By `CUpti_ActivityMemcpyKind`. An array is device memory too.

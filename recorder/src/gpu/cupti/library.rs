@@ -101,7 +101,7 @@ fn candidates() -> Vec<PathBuf> {
     let runtime = names::loaded_library(b"libcudart.so");
     let beside = runtime.iter().filter_map(|runtime| runtime.parent()).flat_map(|folder| {
         // A toolkit, by either of its paths, and NVIDIA's wheels.
-        [".", "../extras/CUPTI/lib64", "../../../extras/CUPTI/lib64", "../../cuda_cupti/lib"]
+        ["", "../extras/CUPTI/lib64", "../../../extras/CUPTI/lib64", "../../cuda_cupti/lib"]
             .map(|relative| folder.join(relative))
     });
     let named = ["CUDA_HOME", "CUDA_PATH", "CUDA_ROOT"].into_iter().find_map(std::env::var_os);

@@ -30,7 +30,7 @@ static TRIED: AtomicBool = AtomicBool::new(false);
 static LATE: AtomicBool = AtomicBool::new(false);
 static RUNNING: OnceLock<()> = OnceLock::new();
 static LAUNCHES: Launches = Launches::new();
-static DROPPED: Loss = Loss::new("gpu.dropped", "that CUPTI had no room for");
+static DROPPED: Loss = Loss::new("gpu.dropped", "CUPTI had no room for them");
 
 const DRIVER_API: u32 = 1;
 
