@@ -18,7 +18,7 @@ extern "C" int cuDriverGetVersion(int *version) {
 namespace {
 
 constexpr size_t RECORD = 216;
-constexpr uint32_t LAUNCH_KERNEL = 307, CONCURRENT_KERNEL = 10;
+constexpr uint32_t LAUNCH_KERNEL = 307, NEWER_THAN_DRIVER = 837, CONCURRENT_KERNEL = 10;
 
 std::recursive_mutex lock;
 void (*on_call)(void *, uint32_t, uint32_t, const void *);
@@ -57,12 +57,13 @@ int cuptiSubscribe(void **, decltype(on_call) callback, void *) {
 }
 
 int cuptiGetCallbackName(uint32_t, uint32_t id, const char **name) {
+  if (id == NEWER_THAN_DRIVER) return *name = "cuMemcpyWithAttributesAsync", 0;
   if (id != LAUNCH_KERNEL) return 1;
   return *name = "cuLaunchKernel", 0;
 }
 
 int cuptiEnableCallback(uint32_t enable, void *, uint32_t, uint32_t id) {
-  return calls_enabled |= enable && id == LAUNCH_KERNEL, 0;
+  return calls_enabled |= enable && id == LAUNCH_KERNEL, id == NEWER_THAN_DRIVER;
 }
 
 int cuptiActivityRegisterCallbacks(decltype(on_request) request, decltype(on_complete) complete) {

@@ -92,9 +92,9 @@ fn subscribe() -> Result<&'static str, String> {
         let enable = || {
             library.check((library.register_clock)(now))?;
             library.check((library.register_buffers)(on_request, on_complete))?;
-            launching_calls(library).try_for_each(|id| {
-                library.check((library.enable_callback)(1, subscriber, DRIVER_API, id))
-            })?;
+            // A driver that is older than CUPTI refuses the calls that it does not have.
+            let watch = |id| (library.enable_callback)(1, subscriber, DRIVER_API, id);
+            library.check(launching_calls(library).map(watch).min().unwrap_or(0))?;
             activity::KINDS.into_iter().try_for_each(|kind| library.check((library.enable)(kind)))
         };
         enable().inspect_err(|_| {
