@@ -60,7 +60,7 @@ fn otf2_has_a_location_for_each_stream_and_both_ends_of_each_arrow() {
     scratch.convert("run.bin", "run.otf2");
     let archive = Otf2::load(&scratch, "run.otf2");
     let stream = archive.location("GPU 0 stream 15");
-    assert_eq!(stream.definition["type"], "ACCELERATOR_STREAM");
+    assert_eq!(stream.definition["type"], "GPU");
     let names: Vec<_> = stream.spans.iter().map(|span| span.name.as_str()).collect();
     assert_eq!(names, ["boundary", "deep_copy field on host", "unpack halo"].repeat(3));
 
