@@ -56,28 +56,17 @@ fn ours(flusher: *mut Flusher) -> Option<&'static Flusher> {
 
 /// This process's flusher, which the first call starts.
 fn started() -> Option<&'static Flusher> {
-    extern "C" fn body(flusher: *mut c_void) -> *mut c_void {
-        // SAFETY: the name is a C string of under 16 bytes.
-        unsafe { libc::prctl(libc::PR_SET_NAME, c"otrace-gpu".as_ptr()) };
-        host::cold(|| ours(flusher.cast()).map(Flusher::serve));
-        null_mut()
-    }
     let old = FLUSHER.load(Acquire);
     if ours(old).is_none() {
-        let new =
-            Box::into_raw(Box::new(Flusher { pid: std::process::id(), ..Flusher::default() }));
-        if FLUSHER.compare_exchange(old, new, AcqRel, Acquire).is_ok() {
-            let mut thread = 0;
-            // A bare thread, for the same reason as the drain's.
-            // SAFETY: `new` is leaked, and `thread` is used only if the call filled it.
-            let failed = host::without_signals(|| unsafe {
-                libc::pthread_create(&mut thread, std::ptr::null(), body, new.cast()) != 0
-                    || libc::pthread_detach(thread) != 0
-            });
-            if failed {
-                ours(new).inspect(|flusher| host::lock(&flusher.queue).overdue = u64::MAX);
-                names::shortfall("gpu", "no thread could be started to collect the GPU's records");
-            }
+        let new: &Flusher =
+            Box::leak(Box::new(Flusher { pid: std::process::id(), ..Flusher::default() }));
+        if FLUSHER
+            .compare_exchange(old, std::ptr::from_ref(new).cast_mut(), AcqRel, Acquire)
+            .is_ok()
+            && host::spawn(|| new.serve()).is_err()
+        {
+            host::lock(&new.queue).overdue = u64::MAX;
+            names::shortfall("gpu", "no thread could be started to collect the GPU's records");
         }
     }
     ours(FLUSHER.load(Acquire))
@@ -85,6 +74,8 @@ fn started() -> Option<&'static Flusher> {
 
 impl Flusher {
     fn serve(&self) {
+        // SAFETY: the name is a C string of under 16 bytes.
+        unsafe { libc::prctl(libc::PR_SET_NAME, c"otrace-gpu".as_ptr()) };
         loop {
             let queue = host::lock(&self.queue);
             let woken = self.changed.wait_timeout_while(queue, INTERVAL, |it| it.jobs.is_empty());
