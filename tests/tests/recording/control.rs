@@ -44,7 +44,8 @@ fn omp_control_tool_clips_whatever_is_open() {
     let info = run.scratch.info("run.bin");
     assert!(info["complete"] == true && info["processes"][0]["ending"] == "request", "{info}");
     let flushed = run.scratch.otrace(&["dump", "flushed"]).succeeds().stdout;
-    assert_eq!(flushed.matches("ParallelEnd").count(), 4);
+    // The region inside the pause stays in the file if the ring is drained while it is open.
+    assert!(matches!(flushed.matches("ParallelEnd").count(), 4 | 5), "{flushed}");
 }
 
 #[test]
