@@ -28,8 +28,7 @@ pub fn slowdown(kit: &Kit, lammps: Option<&Path>, python: Option<&Path>) -> Resu
             continue;
         };
         // Two of them were built by GCC, so both sides run on LLVM's runtime.
-        let variables =
-            vec![("LD_PRELOAD", file("lib/libomp.so.5")), ("OMP_PROC_BIND", "true".into())];
+        let variables = vec![("LD_PRELOAD", file("lib/libomp.so.5"))];
         let workload = Workload {
             name: name.into(),
             program: std::path::absolute(program)?,
