@@ -11,6 +11,7 @@ pub mod export;
 #[doc(hidden)]
 pub mod info;
 mod launch;
+mod progress;
 mod replay;
 #[doc(hidden)]
 pub mod run;

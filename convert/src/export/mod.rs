@@ -4,7 +4,6 @@ mod destination;
 mod interrupt;
 mod output;
 mod pipeline;
-mod progress;
 mod shard;
 #[cfg(test)]
 mod tests;
@@ -20,12 +19,12 @@ use otrace_viewer_export::perfetto::PerfettoWriter;
 use otrace_viewer_export::timeline::{Batch, Phase};
 use otrace_viewer_export::{Compression, Writer};
 
+use crate::progress::Progress;
 use crate::source::Source;
 use destination::Destination;
 use interrupt::Interrupt;
 pub use output::{Format, Output};
 pub use pipeline::write_all;
-use progress::Progress;
 pub use shard::Shard;
 
 /// Perfetto takes over a minute to open more spans than this, and soon runs out of memory.
@@ -70,7 +69,8 @@ struct Export<'a> {
 impl Export<'_> {
     fn to(&self, writer: std::io::Result<impl Writer>) -> Result<u64> {
         let writer = writer.with_context(|| format!("cannot write {}", self.name))?;
-        let (progress, spans) = (Progress::new(&self.source.outlines()), AtomicU64::new(0));
+        let (progress, spans) =
+            (Progress::new("converting", &self.source.outlines()), AtomicU64::new(0));
         write_all(self.source, writer, self.name, &|batch| {
             progress.reach(batch);
             spans.fetch_add(spans_in(batch), Ordering::Relaxed);

@@ -1,4 +1,4 @@
-//! The progress bar of a conversion.
+//! The progress bar of a pass over a run.
 
 use std::sync::Mutex;
 use std::time::Duration;
@@ -13,18 +13,20 @@ use crate::source::Outline;
 const PATIENCE: Duration = Duration::from_millis(500);
 
 /// A bar on stderr, if that is a terminal. It is cleared when it is dropped.
-pub(super) struct Progress {
+pub(crate) struct Progress {
     bar: ProgressBar,
     /// Each process's part of the bar, and how much of that is filled.
     parts: Mutex<HashMap<ProcessId, (u64, u64)>>,
 }
 
 impl Progress {
-    pub fn new(outlines: &[Outline]) -> Self {
-        let style = ProgressStyle::with_template("converting {wide_bar} {percent:>3}% {eta:>4}");
+    /// `doing` labels it.
+    pub fn new(doing: &'static str, outlines: &[Outline]) -> Self {
+        let style = ProgressStyle::with_template("{prefix} {wide_bar} {percent:>3}% {eta:>4}");
         let total = outlines.iter().map(|outline| outline.bytes).sum();
         let bar = ProgressBar::with_draw_target(Some(total), ProgressDrawTarget::hidden())
             .with_style(style.expect("the template is valid"))
+            .with_prefix(doing)
             .with_finish(ProgressFinish::AndClear);
         let parts = outlines.iter().map(|outline| (outline.id, (outline.bytes, 0))).collect();
         Self { bar, parts: Mutex::new(parts) }
@@ -36,9 +38,13 @@ impl Progress {
         let behind = latest.map_or(0, |time| time.since(process.start)) as f64;
         let done =
             if *last { 1.0 } else { behind / process.end.since(process.start).max(1) as f64 };
+        self.fill(process.id, done);
+    }
 
+    /// Notes that the share `done` of a process is behind us.
+    pub fn fill(&self, process: ProcessId, done: f64) {
         let mut parts = self.parts.lock().expect("nothing panics under the lock");
-        let (size, filled) = parts.entry(process.id).or_default();
+        let (size, filled) = parts.entry(process).or_default();
         let step = ((*size as f64 * done.min(1.0)) as u64).saturating_sub(*filled);
         *filled += step;
         self.bar.inc(step);
