@@ -2,6 +2,7 @@
 
 mod command;
 mod model;
+mod protos;
 
 use std::fs;
 
