@@ -18,6 +18,7 @@ use rayon::prelude::*;
 
 pub use self::json::to_json;
 pub use self::text::write_text;
+use crate::progress::Progress;
 use crate::replay::{Extent, thread_name};
 use crate::run::{Run, Status, ending, metadata};
 use crate::source::{Source, Window};
@@ -61,10 +62,13 @@ impl Info {
     /// Goes over every trace of `run`.
     pub fn of(run: &Run) -> Result<Self> {
         let outlines = run.outlines();
+        let progress = Progress::new("checking", &outlines);
         let processes = outlines
             .par_iter()
             .with_min_len(outlines.len().div_ceil(MOST_AT_ONCE))
-            .map(|outline| ProcessInfo::of(run, outline.id))
+            .map(|outline| {
+                ProcessInfo::of(run, outline.id).inspect(|_| progress.fill(outline.id, 1.0))
+            })
             .collect::<Result<_>>()?;
         Ok(Self { processes, is_complete: run.is_complete(), warnings: run.own_warnings() })
     }

@@ -101,3 +101,13 @@ pub fn flush() {
         flusher::run(flusher::flush_sources);
     }
 }
+
+/// Says in the trace that recording stops without a [`flush`], for which the drain must not wait.
+pub fn warn_of_cut_off() {
+    if IN_USE.load(Relaxed) {
+        names::warning(
+            "gpu_cut_off",
+            "GPU work from about the last 100 ms of --duration may be missing",
+        );
+    }
+}

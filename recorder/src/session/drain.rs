@@ -182,6 +182,7 @@ impl Drain {
             let now = start.elapsed();
             host::lock(&session.control).delayed &= now < resume_at;
             if stop_at.is_some_and(|stop_at| now >= stop_at) {
+                crate::gpu::warn_of_cut_off();
                 session.stop(Reason::Duration);
             }
             let (request, due) = (session.flushes.0.load(Acquire), now >= next_checkpoint);
