@@ -33,25 +33,24 @@ static void regions(long events) {
 
 // Threads never wait for each other here, so that a tool's cost on one is not counted on all.
 // With `rate`, each keeps to that many events a second.
-static void loops(long events, double rate) {
+static void taskwaits(long events, double rate) {
 #pragma omp parallel
   {
     double start = omp_get_wtime();
     for (long i = 0; i < events; i += 2) {
-#pragma omp for schedule(static) nowait
-      for (int j = 0; j < 64; j++) sink = j;
+#pragma omp taskwait
       while (rate && omp_get_wtime() < start + i / rate) continue;
     }
   }
 }
 
 int main(int count, char **words) {
-  if (count != 3) return fputs("usage: storm barriers|tasks|regions|loops|paced COUNT\n", stderr), 2;
+  if (count != 3) return fputs("usage: storm barriers|tasks|regions|taskwaits|paced COUNT\n", stderr), 2;
   long events = atol(words[2]);
   if (!strcmp(words[1], "barriers")) barriers(events);
   else if (!strcmp(words[1], "tasks")) tasks(events);
   else if (!strcmp(words[1], "regions")) regions(events);
-  else if (!strcmp(words[1], "loops")) loops(events, 0);
-  else if (!strcmp(words[1], "paced")) loops(events, 1e6);
+  else if (!strcmp(words[1], "taskwaits")) taskwaits(events, 0);
+  else if (!strcmp(words[1], "paced")) taskwaits(events, 1e6);
   else return 2;
 }

@@ -10,8 +10,8 @@ use crate::table;
 
 pub fn slowdown(kit: &Kit, lammps: Option<&Path>, python: Option<&Path>) -> Result<()> {
     let file = |name: &str| kit.file(name).display().to_string();
-    // The same work a thread on any machine.
-    let side = (300.0 * (kit.cores as f64).sqrt()).round().to_string();
+    // About the same work a thread on any machine, since the iterations grow with the side.
+    let side = (300.0 * (kit.cores as f64).cbrt()).round().to_string();
     let applications = [
         ("the example solver", Some(kit.file("cg")), vec![side]),
         (

@@ -8,10 +8,11 @@ use crate::recording::STORMS;
 use crate::sample::{self, Usage, median};
 use crate::table;
 
-/// Converts the last trace to `output`, or reports on it.
+/// Converts the last trace to `output`, or reports on it. `-` is `/dev/null`.
 fn read_back(kit: &Kit, output: Option<&str>, jobs: usize) -> Result<Usage> {
     let (memory, mut command) = (TempDir::new_in("/dev/shm")?, kit.command("otrace"));
     match output {
+        Some("-") => command.args(["convert", "-o", "-"]),
         Some(output) => command.args(["convert", "-o"]).arg(memory.path().join(output)),
         None => command.arg("report"),
     };
@@ -57,10 +58,10 @@ pub fn one_core(kit: &Kit) -> Result<()> {
 
 pub fn scaling(kit: &Kit) -> Result<()> {
     table(&["Trace", "One core, M events/s", "Cores", "M events/s", "Speed-up"]);
-    let row = |trace: &str, cores: usize| -> Result<()> {
+    let row = |trace: &str, output: &str, cores: usize| -> Result<()> {
         let events = kit.info()?["events"].as_f64().unwrap_or(f64::NAN) / 1e6;
         let rounds = sample::interleave::<2>(kit.rounds, |many| {
-            read_back(kit, Some("run.pftrace"), [1, cores][many])
+            read_back(kit, Some(output), [1, cores][many])
         })?;
         let [one, many] = [0, 1].map(|which| median(&rounds, |round| events / round[which].wall));
         println!(
@@ -70,16 +71,17 @@ pub fn scaling(kit: &Kit) -> Result<()> {
         Ok(())
     };
     for kind in ["barriers", "kernels"] {
-        kit.run(Tool::Otrace, &kit.storm(kind, 40_000_000, 1))?;
-        row(&format!("one thread of {kind}"), 2)?;
+        kit.run(Tool::Otrace, &kit.storm(kind, 30_000_000, 1))?;
+        row(&format!("one thread of {kind}"), "run.pftrace", 2)?;
     }
     kit.clear(Tool::Otrace)?;
     for rank in 0..16 {
-        let mut storm = kit.storm("barriers", 8_000_000, 1);
+        let mut storm = kit.storm("barriers", 5_000_000, 1);
         storm.variables.extend([("PMI_RANK", rank.to_string()), ("PMI_SIZE", "16".into())]);
         sample::run(kit.under(Tool::Otrace, &storm))?;
     }
-    row("16 ranks of barriers", kit.cores.min(16))
+    row("16 ranks of barriers", "run.pftrace", kit.cores.min(16))?;
+    row("the same, with the output discarded", "-", kit.cores.min(16))
 }
 
 pub fn memory(kit: &Kit) -> Result<()> {

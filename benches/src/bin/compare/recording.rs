@@ -7,9 +7,8 @@ use crate::sample::{self, median};
 use crate::table;
 
 /// The storms, and how many events make each last some tenths of a second.
-pub const STORMS: [(&str, u64); 6] = [
+pub const STORMS: [(&str, u64); 5] = [
     ("barriers", 20_000_000),
-    ("loops", 16_000_000),
     ("tasks", 10_000_000),
     ("regions", 8_000_000),
     ("data", 4_000_000),
@@ -59,8 +58,8 @@ pub fn cost(kit: &Kit) -> Result<Vec<Cost>> {
 }
 
 pub fn threads(kit: &Kit) -> Result<()> {
-    const EVENTS: u64 = 6_000_000;
-    let storms = [1, kit.cores].map(|threads| kit.storm("loops", EVENTS, threads));
+    const EVENTS: u64 = 10_000_000;
+    let storms = [1, kit.cores].map(|threads| kit.storm("taskwaits", EVENTS, threads));
     let rounds = sample::interleave::<4>(kit.rounds, |turn| {
         kit.run([Tool::Empty, Tool::Otrace][turn % 2], &storms[turn / 2])
     })?;
@@ -102,9 +101,9 @@ pub fn footprint(kit: &Kit) -> Result<()> {
     println!("| {:.1} ms |", 1e3 * median(&rounds, |round| round[1].wall - round[0].wall));
 
     table(&["Threads", "Events a thread", "Added memory, MiB", "Budget, MiB"]);
-    for (threads, events) in [(1, 2_000_000), (1, 40_000_000), (16, 2_000_000)] {
+    for (threads, events) in [(1, 2_000_000), (1, 100_000_000), (16, 2_000_000)] {
         // Without the wrapper, whose own memory would hide the program's.
-        let mut storm = kit.storm("loops", events, threads);
+        let mut storm = kit.storm("taskwaits", events, threads);
         let before = kit.run(Tool::Empty, &storm)?.peak_mib;
         storm
             .variables
