@@ -5,12 +5,10 @@ mod interrupt;
 mod output;
 mod pipeline;
 mod shard;
-mod spread;
 #[cfg(test)]
 mod tests;
 
 use std::fs::File;
-use std::io::Write;
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -28,7 +26,6 @@ use interrupt::Interrupt;
 pub use output::{Format, Output};
 pub use pipeline::write_all;
 pub use shard::Shard;
-use spread::Spread;
 
 /// Perfetto takes over a minute to open more spans than this, and soon runs out of memory.
 pub const VIEWABLE_SPANS: u64 = 5_000_000;
@@ -46,9 +43,6 @@ pub fn convert(source: &dyn Source, output: &Output) -> Result<u64> {
     }
     let destination = Destination::open(output).with_context(cannot_write)?;
     let (file, compression) = (destination.file(), output.compression);
-    let spreads = !output.is_stream() && Spread::pays(file);
-    let file: Box<dyn Write + Send> =
-        if spreads { Box::new(Spread::new(file)) } else { Box::new(file) };
     let spans = match output.format {
         Format::Json => export.to(JsonWriter::new(file, compression))?,
         _ => export.to(PerfettoWriter::new(file, compression))?,

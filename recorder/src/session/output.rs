@@ -7,6 +7,7 @@ use std::os::fd::{AsRawFd, FromRawFd, IntoRawFd};
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::sync::atomic::AtomicI32;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use otrace_format::chunk::{HEADER_BYTES, Header, Reason};
 use otrace_format::run;
@@ -16,6 +17,10 @@ use crate::{config, host};
 
 /// Where the first chunk lies.
 pub(super) const START: u64 = 8;
+
+/// How often, for one write, the trace is opened again, and how long after finding it closed.
+const REOPENINGS: usize = 10;
+const SWEEP: Duration = Duration::from_millis(20);
 
 /// Room is kept under the size limit for the last checkpoint.
 const LAST_WORDS: u64 = 256;
@@ -93,36 +98,43 @@ impl Output {
         Self { session, position: START, allowance: 0 }
     }
 
-    fn file(&self) -> io::Result<ManuallyDrop<File>> {
+    /// Calls `act` on the trace, which is opened again if the program has closed it.
+    fn with_file<T>(&self, act: impl Fn(&File) -> io::Result<T>) -> io::Result<T> {
         let Session { descriptor, path, .. } = self.session;
-        if let Some(file) = descriptor.get() {
-            return Ok(file);
+        for _ in 0..REOPENINGS {
+            match descriptor.get().map(|file| act(&file)) {
+                Some(Err(error)) if error.raw_os_error() == Some(libc::EBADF) => {}
+                Some(outcome) => return outcome,
+                None => {}
+            }
+            // A program closes descriptors in a sweep, which would take the new one too.
+            std::thread::sleep(SWEEP);
+            let file = OpenOptions::new().write(true).custom_flags(libc::O_NOFOLLOW).open(path)?;
+            if host::file_of(file.as_raw_fd()) == descriptor.inode {
+                // A reader may hold it for an instant, and the ring file's lock says as much.
+                let _ = file.try_lock();
+                descriptor.fd.store(out_of_the_way(file), Relaxed);
+                self.session.say_once(format_args!(
+                    "the program closed the descriptor of {}; it is open again",
+                    path.display()
+                ));
+            }
         }
-        let file = OpenOptions::new().write(true).custom_flags(libc::O_NOFOLLOW).open(path)?;
-        if host::file_of(file.as_raw_fd()) == descriptor.inode {
-            // A reader may hold it for an instant, and the ring file's lock says as much.
-            let _ = file.try_lock();
-            descriptor.fd.store(out_of_the_way(file), Relaxed);
-            self.session.say_once(format_args!(
-                "the program closed the descriptor of {}; it is open again",
-                path.display()
-            ));
-        }
-        descriptor
-            .get()
-            .ok_or_else(|| io::Error::other("the program closed it, and it has been replaced"))
+        Err(io::Error::other("the program closed it, and it has been replaced"))
     }
 
     /// Writes `chunks`, or as many of them as the limits allow.
     pub fn write(&mut self, chunks: &[u8]) -> Result<(), Full> {
-        let (file, settings, length) = (self.file()?, &config::get().settings, chunks.len() as u64);
+        let (settings, length) = (&config::get().settings, chunks.len() as u64);
         let mut spare = u64::MAX;
         if length > self.allowance {
-            spare = spare_bytes(&file);
+            let size;
+            (spare, size) =
+                self.with_file(|file| Ok((spare_bytes(file), file.metadata()?.len())))?;
             // Other ranks write to the same disk, so look again well before it could be used up.
             self.allowance = length + (spare / 64).min(16 << 20);
             // A flight recorder that has gone round needs no new space.
-            spare = spare.saturating_add(file.metadata()?.len().saturating_sub(self.position));
+            spare = spare.saturating_add(size.saturating_sub(self.position));
         }
         self.allowance -= length;
 
@@ -160,7 +172,7 @@ impl Output {
 
     /// Writes `chunks` without regard to the limits.
     pub fn write_regardless(&mut self, chunks: &[u8]) -> io::Result<()> {
-        self.file()?.write_all_at(chunks, self.position)?;
+        self.with_file(|file| file.write_all_at(chunks, self.position))?;
         self.position += chunks.len() as u64;
         self.session.progress.fetch_add(1, Relaxed);
         self.session.stuck.store(false, Relaxed);
@@ -169,7 +181,7 @@ impl Output {
 
     /// Goes back to the top of a flight recorder's file, and cuts off the remains of its last round.
     pub fn wrap(&mut self) -> io::Result<()> {
-        self.file()?.set_len(self.position)?;
+        self.with_file(|file| file.set_len(self.position))?;
         self.position = START;
         Ok(())
     }

@@ -60,34 +60,27 @@ pub fn cost(kit: &Kit) -> Result<Vec<Cost>> {
 pub fn threads(kit: &Kit) -> Result<()> {
     const EVENTS: u64 = 10_000_000;
     let storms = [1, kit.cores].map(|threads| kit.storm("taskwaits", EVENTS, threads));
-    let rounds = sample::interleave::<4>(kit.rounds, |turn| {
-        kit.run([Tool::Empty, Tool::Otrace][turn % 2], &storms[turn / 2])
-    })?;
+    let tools = [Tool::Empty, Tool::Floor, Tool::Otrace];
+    let rounds =
+        sample::interleave::<6>(kit.rounds, |turn| kit.run(tools[turn % 3], &storms[turn / 3]))?;
     kit.info()?;
-    let cost = |storm: usize| {
-        let events = EVENTS as f64 * storms[storm].threads as f64;
-        median(&rounds, |round| (round[2 * storm + 1].cpu - round[2 * storm].cpu) * 1e9 / events)
-    };
+    table(&["Tool", "One thread, ns", &format!("Each of {}, ns", kit.cores), "Ratio"]);
+    for (tool, name) in [(1, "the floor"), (2, "otrace")] {
+        let [one, all] = [0, 1].map(|storm| {
+            let events = EVENTS as f64 * storms[storm].threads as f64;
+            median(&rounds, |round| {
+                (round[3 * storm + tool].cpu - round[3 * storm].cpu) * 1e9 / events
+            })
+        });
+        println!("| {name} | {one:.1} | {all:.1} | {:.2} |", all / one);
+    }
 
     const SECONDS: u64 = 3;
     kit.run(Tool::Otrace, &kit.storm("paced", SECONDS * 1_000_000, kit.cores))?;
     let stalled = kit.info()?["processes"][0]["stalled_ns"].as_f64().unwrap_or(f64::NAN);
     let share = stalled / 1e9 / (SECONDS as f64 * kit.cores as f64);
-    table(&[
-        "Threads",
-        "One thread, ns",
-        "Each of all, ns",
-        "Ratio",
-        "Stalled at 1 M events/s a thread",
-    ]);
-    println!(
-        "| {} | {:.1} | {:.1} | {:.2} | {:.2}% |",
-        kit.cores,
-        cost(0),
-        cost(1),
-        cost(1) / cost(0),
-        100.0 * share
-    );
+    table(&["Stalled, at 1 M events/s on each core"]);
+    println!("| {:.2}% |", 100.0 * share);
     Ok(())
 }
 
