@@ -45,8 +45,8 @@ fn cpp_and_a_library_that_was_loaded_and_unloaded() {
     let plugin = Build::clang("names/plugin.c").flag("-O2").shared().done();
     // A body that GCC has optimised down to no prologue starts on its first statement's line.
     for (host, lambda) in [
-        (Build::clang("names/host.cpp"), "parallel iterate host.cpp:22"),
-        (Build::gcc("names/host.cpp").flag("-O2"), "parallel iterate host.cpp:23"),
+        (Build::clang("names/host.cpp"), "parallel iterate host.cpp:23"),
+        (Build::gcc("names/host.cpp").flag("-O2"), "parallel iterate host.cpp:24"),
     ] {
         let scratch = Scratch::new();
         scratch.record(&[], host.flags(["-fPIE", "-pie"]).done()).arg(&plugin).succeeds();
@@ -56,6 +56,21 @@ fn cpp_and_a_library_that_was_loaded_and_unloaded() {
         assert_eq!(names(&events, "omp.parallel"), regions.into());
         assert!(names(&events, "omp.sync").contains("taskwait heat::Solver::step host.cpp:12"));
     }
+}
+
+#[test]
+fn a_construct_never_takes_the_line_of_the_region_in_whose_last_barrier_it_runs() {
+    let scratch = Scratch::new();
+    scratch.record(&[], Build::gcc("names/last_barrier.c").done()).succeeds();
+    let (events, _) = convert(&scratch, &[]);
+    let mut waits = names(&events, "omp.sync");
+    waits.retain(|name| name.starts_with("taskwait"));
+    assert_eq!(
+        waits,
+        ["taskwait main last_barrier.c:14", "taskwait main last_barrier.c:17"].into()
+    );
+    let tasks = ["task main last_barrier.c:14", "task main last_barrier.c:23"];
+    assert_eq!(names(&events, "omp.task"), tasks.into());
 }
 
 #[test]

@@ -47,7 +47,7 @@ impl Replay {
     /// Runtimes give none for a worker's last barrier, and one of their own for a `taskloop`.
     #[inline(always)]
     pub(super) fn users_site(&mut self, ring: Ring, depth: usize, site: SiteId) -> SiteId {
-        if site != SiteId::NONE && !self.names.is_runtimes(site) {
+        if self.is_users(site) && !self.is_left_over(ring, depth, site) {
             return site;
         }
         if let Some(site) = self.tasks.group_site(ring, depth) {
@@ -56,6 +56,23 @@ impl Replay {
         depth
             .checked_sub(1)
             .map_or(SiteId::NONE, |below| self.threads[ring].stack.frames[below].value.site)
+    }
+
+    #[inline(always)]
+    fn is_users(&mut self, site: SiteId) -> bool {
+        site != SiteId::NONE && !self.names.is_runtimes(site)
+    }
+
+    /// Whether `site` is the open region's, given to a construct in a task.
+    ///
+    /// In a GCC program, libomp keeps the region's address through the primary's last barrier, and gives it
+    /// to the first construct of a task that runs there.
+    #[inline(always)]
+    fn is_left_over(&self, ring: Ring, depth: usize, site: SiteId) -> bool {
+        let Thread { regions, stack, .. } = &self.threads[ring];
+        regions.last().is_some_and(|region| region.site == site)
+            && (stack.frames[..depth].iter().rfind(|frame| !frame.family.is_loose()))
+                .is_some_and(|frame| frame.family == Family::Task)
     }
 
     /// Adds a frame for `record` without showing it, and returns its place.
@@ -69,7 +86,9 @@ impl Replay {
         site: SiteId,
     ) -> Option<usize> {
         let depth = self.threads[ring].stack.frames.len();
-        let site = self.users_site(ring, depth, site);
+        // By recursion, a region can rightly have the site of the one around it.
+        let is_region = family == Family::Parallel && self.is_users(site);
+        let site = if is_region { site } else { self.users_site(ring, depth, site) };
         let fits = self.threads[ring].stack.push(family, key, Span::new(record, site, None));
         self.too_deep += u64::from(!fits);
         fits.then_some(depth)

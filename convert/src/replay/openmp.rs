@@ -10,7 +10,7 @@ use super::{Replay, Ring};
 /// A parallel region or a league that is open.
 pub(super) struct Region {
     id: RegionId,
-    site: SiteId,
+    pub site: SiteId,
     instance: u32,
     is_league: bool,
     /// Whether it is the runtime's own.

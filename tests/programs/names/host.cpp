@@ -12,6 +12,7 @@ template <class T> struct Solver {
 #pragma omp taskwait
         cells[0] = 1;
       }
+#pragma omp barrier
     }
   }
 };
