@@ -12,6 +12,9 @@ pub const MAX_FRAMES: usize = 2048;
 /// The same for regions and ranges, which a program can leak without end: they leave room for the rest.
 pub const MAX_LOOSE_FRAMES: usize = 384;
 
+/// The most locks and sections that a thread is known to hold at once.
+pub const MAX_HOLDS: usize = 1000;
+
 /// A sort of construct. An end record ends the innermost frame of its family.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs, reason = "each is named as its records are")]
@@ -71,42 +74,51 @@ pub enum Effect {
     },
 }
 
-impl Effect {
-    /// The effect of `record`.
-    #[inline(always)]
-    pub fn of(record: Raw<'_>) -> Effect {
-        use Effect::{Close, Open};
-        match record.kind() {
-            ParallelBegin::KIND | TeamsBegin::KIND => Open(Family::Parallel, 0),
-            ParallelEnd::KIND => Close(Family::Parallel),
-            ImplicitBegin::KIND | InitialBegin::KIND => Open(Family::Implicit, 0),
-            ImplicitEnd::KIND => Close(Family::Implicit),
-            WorkBegin::KIND => Open(Family::Work, record.fields::<WorkBegin>().kind.into()),
-            WorkEnd::KIND => Close(Family::Work),
-            MaskedBegin::KIND => Open(Family::Masked, 0),
-            MaskedEnd::KIND => Close(Family::Masked),
-            SyncBegin::KIND => Open(Family::Sync, record.fields::<SyncBegin>().kind.into()),
-            SyncEnd::KIND => Close(Family::Sync),
-            TaskSwitch::KIND | TaskEnd::KIND | TaskSchedule::KIND => turn_of(record)
-                .map_or(Effect::None, |(prior, next)| Effect::Schedule { prior, next }),
-            TargetBegin::KIND => Open(Family::Target, 0),
-            TargetEnd::KIND => Close(Family::Target),
-            SubmitBegin::KIND => Open(Family::Submit, 0),
-            SubmitEnd::KIND => Close(Family::Submit),
-            DataBegin::KIND => Open(Family::Data, 0),
-            DataEnd::KIND => Close(Family::Data),
-            KernelBegin::KIND => Open(Family::Kernel, 0),
-            KernelEnd::KIND => Close(Family::Kernel),
-            FenceBegin::KIND => Open(Family::Fence, 0),
-            FenceEnd::KIND => Close(Family::Fence),
-            CopyBegin::KIND => Open(Family::Copy, 0),
-            CopyEnd::KIND => Close(Family::Copy),
-            RegionPush::KIND => Open(Family::Region, 0),
-            RegionPop::KIND => Close(Family::Region),
-            RangeBegin::KIND => Open(Family::Range, 0),
-            RangeEnd::KIND => Close(Family::Range),
-            _ => Effect::None,
+/// For each family but tasks: the kinds of record that open a frame of it, and the kind that ends one.
+macro_rules! frames {
+    ($($family:ident: $($begin:ident)|+ => $end:ident;)+) => {
+        /// Each kind that opens a frame, with the kind that ends it and its family.
+        pub(crate) const PAIRS: &[(u8, u8, Family)] = &[$($(($begin::KIND, $end::KIND, Family::$family),)+)+];
+
+        impl Effect {
+            /// The effect of `record`.
+            #[inline(always)]
+            pub fn of(record: Raw<'_>) -> Effect {
+                match record.kind() {
+                    $($($begin::KIND)|+ => Effect::Open(Family::$family, key_of(record)),)+
+                    $($end::KIND => Effect::Close(Family::$family),)+
+                    TaskSwitch::KIND | TaskEnd::KIND | TaskSchedule::KIND => turn_of(record)
+                        .map_or(Effect::None, |(prior, next)| Effect::Schedule { prior, next }),
+                    _ => Effect::None,
+                }
+            }
         }
+    };
+}
+
+frames! {
+    Parallel: ParallelBegin | TeamsBegin => ParallelEnd;
+    Implicit: ImplicitBegin | InitialBegin => ImplicitEnd;
+    Work: WorkBegin => WorkEnd;
+    Masked: MaskedBegin => MaskedEnd;
+    Sync: SyncBegin => SyncEnd;
+    Target: TargetBegin => TargetEnd;
+    Submit: SubmitBegin => SubmitEnd;
+    Data: DataBegin => DataEnd;
+    Kernel: KernelBegin => KernelEnd;
+    Fence: FenceBegin => FenceEnd;
+    Copy: CopyBegin => CopyEnd;
+    Region: RegionPush => RegionPop;
+    Range: RangeBegin => RangeEnd;
+}
+
+/// The key of the frame that `record` opens.
+#[inline(always)]
+fn key_of(record: Raw<'_>) -> u64 {
+    match record.kind() {
+        WorkBegin::KIND => record.fields::<WorkBegin>().kind.into(),
+        SyncBegin::KIND => record.fields::<SyncBegin>().kind.into(),
+        _ => 0,
     }
 }
 

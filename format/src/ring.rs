@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 #[cfg(loom)]
 use loom::sync::atomic::AtomicU64;
 
-use crate::record::Slot;
+use crate::record::{MAX_SLOTS, Slot};
 
 /// The number of the ring that carries pauses and the stop. Threads' rings follow it.
 pub const CONTROL_RING: u16 = 0;
@@ -56,23 +56,29 @@ impl Ring<'_> {
         self.tail.load(Acquire)
     }
 
-    /// Appends to `out` the `count` committed slots from position `from`.
-    pub fn copy(&self, from: u64, count: usize, out: &mut Vec<Slot>) {
+    /// The `count` committed slots from position `from`: in place, or in `spare` if they wrap around.
+    ///
+    /// Do not release them while the result is in use.
+    pub fn read<'s>(&'s self, from: u64, count: usize, spare: &'s mut Vec<Slot>) -> &'s [Slot] {
         let (wrapped, first) = self.slots.split_at(from as usize & (self.slots.len() - 1));
         let first = &first[..count.min(first.len())];
-        for part in [first, &wrapped[..count - first.len()]] {
-            #[cfg(loom)]
-            out.extend(
-                part.iter().map(|[stamp, fields]| [stamp.load(Relaxed), fields.load(Relaxed)]),
-            );
-            #[cfg(not(loom))]
-            #[allow(unsafe_code, reason = "atomic loads cannot be made as wide as a plain copy")]
-            // SAFETY: an `AtomicU64` is laid out as a `u64`, and nobody stores to committed slots until
-            // they are released.
-            out.extend_from_slice(unsafe {
-                std::slice::from_raw_parts(part.as_ptr().cast(), part.len())
-            });
+        let parts = [first, &wrapped[..count - first.len()]];
+        spare.clear();
+        #[cfg(loom)]
+        spare.extend(
+            parts.into_iter().flatten().map(|slot| slot.each_ref().map(|word| word.load(Relaxed))),
+        );
+        #[cfg(not(loom))]
+        #[allow(unsafe_code, reason = "atomic loads cannot be made as wide as plain ones")]
+        // SAFETY: an `AtomicU64` is laid out as a `u64`, and nobody stores to committed slots until they
+        // are released.
+        match parts
+            .map(|part| unsafe { std::slice::from_raw_parts(part.as_ptr().cast(), part.len()) })
+        {
+            [first, []] => return first,
+            parts => parts.into_iter().for_each(|part| spare.extend_from_slice(part)),
         }
+        spare
     }
 
     /// Gives the slots before `position` back to the producer.
@@ -84,45 +90,79 @@ impl Ring<'_> {
 /// The writing end of a ring.
 pub struct Producer<'a> {
     ring: Ring<'a>,
-    /// Our copy of `head`, so that writing never loads a line that the consumer reads.
-    position: u64,
+    /// The position of the ring's first slot in this round, and the place of the next record after it.
+    /// Their sum is our copy of `head`, so that writing never loads a line that the consumer reads.
+    round: u64,
+    at: u32,
+    /// The ring's slots, as far as [`try_push`](Self::try_push) may write.
+    allowed: &'a [[AtomicU64; 2]],
 }
 
 impl<'a> Producer<'a> {
     /// Takes up writing where the ring's last producer left off.
     pub fn new(ring: Ring<'a>) -> Self {
-        Self { ring, position: ring.committed() }
+        let mut producer = Self { ring, round: 0, at: 0, allowed: &[] };
+        producer.move_to(ring.committed());
+        producer
+    }
+
+    fn move_to(&mut self, position: u64) {
+        let at = position & (self.ring.slots.len() as u64 - 1);
+        (self.round, self.at, self.allowed) = (position - at, at as u32, &[]);
     }
 
     /// The position of the next record.
     #[inline(always)]
     pub fn position(&self) -> u64 {
-        self.position
+        self.round + u64::from(self.at)
     }
 
     /// How many slots can be written now.
     pub fn room(&self) -> u64 {
-        self.ring.slots.len() as u64 - (self.position - self.ring.consumed())
+        self.ring.slots.len() as u64 - (self.position() - self.ring.consumed())
     }
 
-    /// Writes and commits one record, for which the caller has seen [`room`](Self::room).
-    #[inline(always)]
-    pub fn push(&mut self, record: &[Slot]) {
-        let Ring { head, slots, .. } = self.ring;
-        let mut position = self.position;
-        for words in record {
-            if let Some(slot) = slots.get(position as usize & slots.len().wrapping_sub(1)) {
-                slot[0].store(words[0], Relaxed);
-                slot[1].store(words[1], Relaxed);
-            }
-            position = position.wrapping_add(1);
-        }
-        self.position = position;
-        // The drain's core has read these lines since they were written, and a store that has to fetch its
-        // line back holds up all the program's stores behind it.
-        let ahead = (position as usize).wrapping_add(PREFETCH_SLOTS) & slots.len().wrapping_sub(1);
-        prefetch_to_write(slots.as_ptr().wrapping_add(ahead));
-        // Release: whoever sees the new head sees the whole record.
-        head.store(position, Release);
+    /// Writes and commits `slots`, for which the caller has seen [`room`](Self::room).
+    #[inline]
+    pub fn push(&mut self, slots: impl IntoIterator<Item = Slot>) {
+        let all = self.ring.slots;
+        self.move_to(slots.into_iter().fold(self.position(), |position, words| {
+            store(&all[position as usize & (all.len() - 1)], words);
+            position + 1
+        }));
+        self.commit();
     }
+
+    /// Until the next [`push`](Self::push), lets [`try_push`](Self::try_push) write `count` slots of the
+    /// [`room`](Self::room), or those up to the end of the round.
+    pub fn allow(&mut self, count: u64) {
+        let end = (u64::from(self.at) + count).min(self.ring.slots.len() as u64);
+        self.allowed = &self.ring.slots[..end as usize];
+    }
+
+    /// Writes and commits the first `length` slots that `record` gives, if that many are allowed.
+    #[inline(always)]
+    pub fn try_push(&mut self, length: usize, record: impl FnOnce() -> [Slot; MAX_SLOTS]) -> bool {
+        let at = self.at as usize;
+        let Some(slots) = self.allowed.get(at..at + length) else { return false };
+        slots.iter().zip(record()).for_each(|(slot, words)| store(slot, words));
+        // These lines have left the cache since the last round, and a store that has to fetch its line holds
+        // up all the program's stores behind it.
+        prefetch_to_write(slots.as_ptr().wrapping_add(PREFETCH_SLOTS));
+        self.at += length as u32;
+        self.commit();
+        true
+    }
+
+    #[inline(always)]
+    fn commit(&self) {
+        // Release: whoever sees the new head sees the whole record.
+        self.ring.head.store(self.position(), Release);
+    }
+}
+
+#[inline(always)]
+fn store(slot: &[AtomicU64; 2], words: Slot) {
+    slot[0].store(words[0], Relaxed);
+    slot[1].store(words[1], Relaxed);
 }

@@ -35,11 +35,16 @@ fn records_arrive_whole_once_and_in_order() {
                 while producer.room() < record.len() as u64 {
                     thread::yield_now();
                 }
-                producer.push(record);
+                producer.allow(producer.room());
+                let padded =
+                    || std::array::from_fn(|at| record.get(at).copied().unwrap_or_default());
+                if !producer.try_push(record.len(), padded) {
+                    producer.push(record.iter().copied());
+                }
             }
         });
 
-        let (ring, mut seen) = (memory.ring(), Vec::new());
+        let (ring, mut seen) = (memory.ring(), Vec::<Slot>::new());
         while seen.len() < 4 {
             let (from, to) = (seen.len() as u64, ring.committed());
             assert_ne!(to, 2, "half a record was committed");
@@ -47,7 +52,7 @@ fn records_arrive_whole_once_and_in_order() {
                 thread::yield_now();
                 continue;
             }
-            ring.copy(from, (to - from) as usize, &mut seen);
+            seen.extend(ring.read(from, (to - from) as usize, &mut Vec::new()));
             ring.release(to);
         }
         writer.join().unwrap();

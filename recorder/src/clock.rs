@@ -60,11 +60,24 @@ impl Clock {
         if self.counter { "time-stamp counter" } else { "monotonic" }
     }
 
-    /// The time.
+    /// Whether it reads the processor's counter.
+    pub fn is_counter(&self) -> bool {
+        self.counter
+    }
+
+    /// The time, for a caller that knows this to be the counter.
     #[inline(always)]
+    pub fn counter(&self) -> Ticks {
+        Ticks(counter::read().wrapping_sub(self.zero))
+    }
+
+    /// The time.
+    #[inline]
     pub fn now(&self) -> Ticks {
-        let raw = if self.counter { counter::read() } else { system(libc::CLOCK_MONOTONIC) };
-        Ticks(raw.wrapping_sub(self.zero))
+        match self.counter {
+            true => self.counter(),
+            false => Ticks(system(libc::CLOCK_MONOTONIC).wrapping_sub(self.zero)),
+        }
     }
 
     /// The time by this clock and the system's, from the try that was least interrupted.

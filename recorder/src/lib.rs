@@ -14,9 +14,11 @@
 mod api;
 mod clock;
 mod config;
+mod drafting;
 mod gpu;
 mod host;
 mod kokkos;
+mod local;
 mod names;
 mod ompt;
 mod session;

@@ -1,42 +1,40 @@
 //! The hot path: from a callback into its thread's ring.
 
-use std::cell::Cell;
-use std::ptr::null_mut;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use otrace_format::record::{
-    self, GapBegin, GapEnd, MAX_SLOTS, Record, RegionId, SiteId, Stall, TaskWord, slots_of,
+    self, GapBegin, GapEnd, MAX_SLOTS, Raw, Record, RegionId, SiteId, Slot, Stall, TaskWord, Ticks,
+    slots_of,
 };
 use otrace_format::ring::Producer;
 use otrace_format::settings::OnFull;
 
 use crate::clock::Clock;
+use crate::drafting::{self, Drafting};
+use crate::local::{LOCAL, Local, shortcut};
 use crate::names::Guesses;
 use crate::session::{self, Mapped, Session};
 use crate::{config, host};
 
-/// What a thread keeps. It has no destructor, and stays small: libomp skips a tool with much of this.
-pub struct Local {
-    /// Null until the thread's first event.
-    pub writer: Cell<*mut Writer>,
-    /// What OpenMP says that the thread is.
-    pub kind: Cell<u16>,
-    /// Set while the thread must not take a ring: it is forking, or is taking one already.
-    pub barred: Cell<bool>,
-}
-
-thread_local! {
-    pub static LOCAL: Local = const { Local { writer: Cell::new(null_mut()), kind: Cell::new(0), barred: Cell::new(false) } };
-}
-
 #[inline(always)]
 fn with_writer(may_start: bool, record: impl FnOnce(&mut Writer)) {
-    let mut writer = LOCAL.with(|local| local.writer.get());
+    // SAFETY: a writer is never freed, belongs to one thread at a time, and callbacks do not nest in it.
+    match unsafe { shortcut::get().as_mut() } {
+        Some(writer) => record(writer),
+        None => with_any_writer(may_start, record),
+    }
+}
+
+// This and `write_with_care` cannot unwind, so that a callback can jump to them and needs no frame.
+#[cold]
+#[inline(never)]
+extern "C" fn with_any_writer(may_start: bool, record: impl FnOnce(&mut Writer)) {
+    let mut writer = LOCAL.with(Local::writer);
     if writer.is_null() {
         writer = session::attach(may_start);
     }
-    // SAFETY: a writer is never freed, belongs to one thread at a time, and callbacks do not nest in it.
+    // SAFETY: as in `with_writer`.
     if let Some(writer) = unsafe { writer.as_mut() } {
         record(writer);
     }
@@ -58,7 +56,7 @@ pub fn if_started(record: impl FnOnce(&mut Writer)) {
 /// Writes the record that ends something.
 #[inline(always)]
 pub fn end(record: impl Record) {
-    if_started(|writer| writer.write(record));
+    if_started(move |writer| writer.write(record));
 }
 
 /// Beyond the longest record, room is kept for a `Stall` or `GapEnd` before it and a `GapBegin` after.
@@ -73,6 +71,8 @@ pub struct Writer {
     producer: Producer<'static>,
     /// A record that starts before this position fits, and the drain need not be woken for it.
     limit: u64,
+    /// The position at which the next draft is due, or earlier.
+    draft_at: u64,
     clock: Clock,
     /// The task to which the thread last turned.
     pub running: u64,
@@ -89,6 +89,7 @@ pub struct Writer {
     unannounced: bool,
     ring: Mapped,
     session: &'static Session,
+    drafting: Option<Drafting>,
     /// For the labels of the most frequent events.
     pub guesses: Guesses,
 }
@@ -99,6 +100,7 @@ impl Writer {
         Self {
             producer: Producer::new(ring.ring()),
             limit: 0,
+            draft_at: 0,
             clock: config::get().clock,
             running: 0,
             tasks: 0,
@@ -110,6 +112,7 @@ impl Writer {
             unannounced: false,
             ring,
             session,
+            drafting: Drafting::new(ring),
             guesses: Guesses::default(),
         }
     }
@@ -117,14 +120,49 @@ impl Writer {
     /// Stamps `record` with the time and commits it.
     #[inline(always)]
     pub fn write<R: Record>(&mut self, record: R) {
-        if self.producer.position() < self.limit || self.make_room() {
-            self.push(record);
+        let clock = &self.clock;
+        if !self.producer.try_push(slots_of(R::KIND), || record.to_slots(clock.counter())) {
+            self.write_with_care(record);
         }
     }
 
-    #[inline(always)]
+    #[cold]
+    #[inline(never)]
+    extern "C" fn write_with_care<R: Record>(&mut self, record: R) {
+        self.write_slots(&mut record.to_slots(Ticks(0))[..slots_of(R::KIND)]);
+    }
+
+    /// Writes a record that has no time yet, when something else may be due, or the clock is not the counter.
+    #[inline(never)]
+    fn write_slots(&mut self, record: &mut [Slot]) {
+        if self.producer.position() >= self.limit && !self.make_room() {
+            return;
+        }
+        let is_due = self.producer.position() + record.len() as u64 >= self.draft_at;
+        let starts_span = is_due && Raw::first(record).is_some_and(drafting::starts_span);
+        if starts_span {
+            self.draft();
+        }
+        record[0][0] |= self.clock.now().0 << 8;
+        self.producer.push(record.iter().copied());
+        if is_due && !starts_span {
+            self.draft();
+        }
+        if self.clock.is_counter() {
+            let next_stop = self.limit.min(self.draft_at);
+            self.producer.allow(next_stop.saturating_sub(self.producer.position()));
+        }
+    }
+
+    fn draft(&mut self) {
+        self.draft_at = self.drafting.as_mut().map_or(u64::MAX, |drafting| {
+            drafting.catch_up(self.producer.position());
+            drafting.due()
+        });
+    }
+
     fn push<R: Record>(&mut self, record: R) {
-        self.producer.push(&record.to_slots(self.clock.now())[..slots_of(R::KIND)]);
+        self.producer.push(record.to_slots(self.clock.now()).into_iter().take(slots_of(R::KIND)));
     }
 
     /// Says which thread the following records are from, and where it may run.
@@ -149,17 +187,17 @@ impl Writer {
         RegionId::new(self.number, self.regions)
     }
 
-    /// Runs four times for each round of the ring, and for each record while it is full.
+    /// Runs a few times for each round of the ring, and for each record while it is full.
     #[cold]
-    #[inline(never)]
     fn make_room(&mut self) -> bool {
+        self.producer.allow(0);
         if self.session.is_over() {
             return false;
         }
-        let quarter = self.ring.capacity() / 4;
+        let half = self.ring.capacity() / 2;
         if let Some(dropped) = self.gap {
             // Many short gaps would tell less than one long one.
-            if self.producer.room() < quarter {
+            if self.producer.room() < half / 2 {
                 return self.drop_one(dropped);
             }
             self.gap = None;
@@ -168,7 +206,7 @@ impl Writer {
                 self.push(self.thread);
             }
         }
-        if self.producer.room() <= 3 * quarter {
+        if self.producer.room() <= half + MARGIN {
             host::cold(|| self.session.wake_drain());
         }
         if self.producer.room() < MARGIN + 2 && host::cold(|| self.wait()) != Some(true) {
@@ -178,7 +216,10 @@ impl Writer {
             self.push(GapBegin {});
             return self.drop_one(0);
         }
-        self.limit = self.producer.position() + (self.producer.room() - MARGIN).min(quarter);
+        // The next look comes when the ring would be half full, and after that when it would be full.
+        let room = self.producer.room() - MARGIN;
+        self.limit =
+            self.producer.position() + if room > half { room - half } else { room.min(half / 2) };
         true
     }
 

@@ -1,14 +1,12 @@
 //! Mutexes and Kokkos sections. They overlap freely, so each lies on a lane beside its thread.
 
 use foldhash::HashMap;
+use otrace_format::nesting::MAX_HOLDS;
 use otrace_format::record::omp::mutex;
 use otrace_format::record::*;
 use otrace_viewer_export::timeline::{Arg, Detail, NameId, Nanos, Phase, Role, TrackId, TrackKind};
 
 use super::{Replay, Ring};
-
-/// The most that one thread is shown to hold at once.
-const MAX_HOLDS: usize = 1000;
 
 /// Beyond this many locks that are not destroyed, further ones are not numbered.
 const MAX_LOCKS: usize = 1 << 20;

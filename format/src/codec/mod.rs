@@ -1,216 +1,182 @@
 //! The split codec: records to a chunk's body, and back.
 //!
 //! Times change with every record and would defeat lz4, so they are taken out and stored as packed
-//! differences. What is left repeats, and lz4 makes almost nothing of it.
+//! differences. Of what is left, a loop's rounds are only counted, and lz4 takes the rest.
 //!
 //! ```text
-//! first ticks: u64 │ widths: 4 × u8 │ 2-bit classes │ packed differences │ lz4 block
+//! first ticks: u64 │ count: u8 │ repeats │ widths: 4 × u8 │ 2-bit classes │ packed differences │ lz4 block
 //! ```
-//!
-//! The block holds, for each record, its kind and then its fields as 64-bit words. For an odd kind
-//! each word is the difference from the same word of the chunk's previous record of that kind.
 
+mod block;
 mod processor;
+mod repeats;
+#[cfg(test)]
+mod tests;
 mod times;
 
+use std::cell::Cell;
+
+use lz4_flex::block::{CompressTable, compress_into_with_table, decompress_into};
+use zerocopy::{FromBytes, FromZeros, IntoBytes};
+
+use self::block::{Block, MAX_BLOCK};
 use self::processor::Processor;
+pub(crate) use self::repeats::Repeat;
+use self::repeats::{Finder, extrapolate};
 use crate::record::{MAX_SLOTS, Slot, slots_of};
 
 /// The most slots that one chunk holds.
 pub const MAX_CHUNK_SLOTS: usize = 8192;
 
-const MAX_WORDS: usize = 2 * MAX_SLOTS - 1;
+const MAX_COMPRESSED: usize = lz4_flex::block::get_maximum_output_size(MAX_BLOCK);
 
-/// The last words of each odd kind.
-type Previous = [[u64; MAX_WORDS + 1]; 128];
+/// The most that [`Codec::encode`] appends.
+pub(crate) const MAX_ENCODED: usize = 8 * MAX_CHUNK_SLOTS + MAX_COMPRESSED;
 
-/// The block of a full chunk of the longest records, before compression.
-const MAX_BLOCK: usize = MAX_CHUNK_SLOTS * 16;
-
-/// A buffer of a size that the compiler knows, so that an index taken modulo it needs no check.
-fn buffer<T: Clone + Default + std::fmt::Debug, const N: usize>() -> Box<[T; N]> {
-    vec![T::default(); N].try_into().expect("the length is the array's")
+/// All in one piece, of which only the pages that are used take memory.
+#[derive(FromZeros)]
+struct Buffers {
+    finder: Finder,
+    block: Block,
+    /// A chunk's stamps, after the first one again; or the differences of its times.
+    times: [u64; 1 + MAX_CHUNK_SLOTS],
+    packed: times::Packed,
+    compressed: [u8; MAX_COMPRESSED],
 }
 
-/// Encodes and decodes chunks, reusing its buffers.
+/// Encodes and decodes chunks. Encoding allocates nothing of its own.
 pub struct Codec {
-    previous: Box<Previous>,
-    differences: Box<[u64; MAX_CHUNK_SLOTS]>,
-    /// With room for a record that starts at its last byte.
-    block: Box<[u8; MAX_BLOCK + 16 * MAX_SLOTS]>,
+    buffers: Box<Buffers>,
+    repeats: Vec<Repeat>,
+    table: CompressTable,
     processor: Processor,
 }
 
 impl Default for Codec {
     fn default() -> Self {
-        Self {
-            previous: buffer(),
-            differences: buffer(),
-            block: buffer(),
-            processor: Processor::detect(),
-        }
+        Self::new().expect("there is memory for a codec")
     }
 }
 
 impl Codec {
-    /// Appends the body for `slots` to `out`, and returns the number of records.
+    /// A codec, if there is memory for one.
+    pub(crate) fn new() -> Option<Self> {
+        Some(Self {
+            buffers: Buffers::new_box_zeroed().ok()?,
+            repeats: Vec::with_capacity(repeats::MOST),
+            table: CompressTable::large(),
+            processor: Processor::detect(),
+        })
+    }
+
+    /// Appends the body for the whole records of `slots` to `out`, and returns their number.
     ///
-    /// `slots` is at most [`MAX_CHUNK_SLOTS`] of whole records.
+    /// `slots` is at most [`MAX_CHUNK_SLOTS`].
     pub fn encode(&mut self, slots: &[Slot], out: &mut Vec<u8>) -> usize {
-        let first = slots.first().map_or(0, |slot| slot[0] >> 8);
-        let (records, length) = self.split(slots, first);
-        out.extend_from_slice(&first.to_le_bytes());
-        self.processor.run(
+        let first = slots.first().map_or(0, |slot| slot[0]);
+        let records = self.processor.run(
             #[inline(always)]
-            || times::pack(&self.differences[..records], out),
+            || {
+                let records = self.split(slots);
+                out.extend_from_slice(&(first >> 8).to_le_bytes());
+                out.push(self.repeats.len() as u8);
+                out.extend_from_slice(self.repeats.as_bytes());
+                let Buffers { times, packed, .. } = &mut *self.buffers;
+                times[0] = first;
+                times::pack(&mut times[..=records], packed, out);
+                records
+            },
         );
-        out.extend_from_slice(&lz4_flex::block::compress(&self.block[..length]));
+        let Buffers { block, compressed, .. } = &mut *self.buffers;
+        let length =
+            compress_into_with_table(&block.bytes[..block.at], compressed, &mut self.table);
+        out.extend_from_slice(&compressed[..length.expect("the buffer is of the worst size")]);
         records
     }
 
-    /// Fills the differences and the block, and returns how much of each.
-    fn split(&mut self, slots: &[Slot], first: u64) -> (usize, usize) {
-        let (previous, block, differences) =
-            (&mut *self.previous, &mut *self.block, &mut *self.differences);
-        previous.fill([0; MAX_WORDS + 1]);
-        let (mut slots, mut last, mut records, mut length) = (slots.iter(), first << 8, 0, 0);
-        while let Some(&[stamp, mut fields]) = slots.next() {
-            let kind = stamp as u8;
-            differences[records % MAX_CHUNK_SLOTS] = stamp.wrapping_sub(last) >> 8;
-            (last, records) = (stamp & !0xff, records + 1);
+    /// The repeats of what was last encoded.
+    pub(crate) fn repeats(&self) -> &[Repeat] {
+        &self.repeats
+    }
 
-            let previous = &mut previous[usize::from(kind / 2)];
-            if kind & 1 == 1 {
-                fields = fields.wrapping_sub(std::mem::replace(&mut previous[0], fields));
-            }
-            let bytes = &mut block[length % MAX_BLOCK..];
-            bytes[0] = kind;
-            bytes[1..9].copy_from_slice(&fields.to_le_bytes());
-            length += 9;
-
-            if kind >= 128 {
-                let more = slots.by_ref().take(slots_of(kind) - 1).flatten();
-                for ((word, previous), bytes) in
-                    more.zip(&mut previous[1..]).zip(bytes[9..].as_chunks_mut().0)
-                {
-                    let base = if kind & 1 == 1 { std::mem::replace(previous, *word) } else { 0 };
-                    *bytes = word.wrapping_sub(base).to_le_bytes();
-                    length += 8;
-                }
+    /// Splits `slots` into the stamps, the repeats and the block, and returns the number of records.
+    #[inline(always)]
+    fn split(&mut self, slots: &[Slot]) -> usize {
+        let Buffers { finder, block, times, .. } = &mut *self.buffers;
+        let (stamps, mut records, mut at) = (&mut times[1..], 0, 0);
+        block.rewind();
+        self.repeats.clear();
+        loop {
+            let found = finder.find(slots, at);
+            let end = found
+                .map_or_else(|passed| at + passed.max(MAX_SLOTS), |repeat| repeat.slots().start);
+            let put = block.put(&slots[at..end.min(slots.len())], &mut stamps[records..]);
+            (records, at) = (records + put.0, at + put.1);
+            if let Ok(repeat) = found {
+                records += finder.copy_stamps(&slots[repeat.slots()], &mut stamps[records..]);
+                at = repeat.slots().end;
+                self.repeats.push(repeat);
+            } else if end >= slots.len() {
+                return records;
             }
         }
-        (records, length)
     }
 
     /// Replaces `slots` with the `records` records of `body`. `None` if it is not such a body.
     pub fn decode(&mut self, body: &[u8], records: usize, slots: &mut Vec<Slot>) -> Option<()> {
         let (first, body) = body.split_first_chunk()?;
-        let differences = self.differences.get_mut(..records)?;
+        let (count, body) = body.split_first()?;
+        let (repeats, body) = <[Repeat]>::ref_from_prefix_with_elems(body, (*count).into()).ok()?;
+        let Buffers { block, times, .. } = &mut *self.buffers;
+        let times = times[..MAX_CHUNK_SLOTS].get_mut(..records)?;
         let compressed = self.processor.run(
             #[inline(always)]
-            || times::unpack(body, differences),
+            || times::unpack(body, u64::from_le_bytes(*first), times),
         )?;
-        let length =
-            lz4_flex::block::decompress_into(compressed, &mut self.block[..MAX_BLOCK]).ok()?;
-        // Each record is 9 bytes of the block, and each further slot 16.
-        let count = records + length.checked_sub(9 * records)? / 16;
+        let length = decompress_into(compressed, &mut block.bytes[..MAX_BLOCK]).ok()?;
+
+        block.rewind();
         slots.clear();
-        slots.resize(Some(count).filter(|count| *count <= MAX_CHUNK_SLOTS)?, [0; 2]);
-
-        let (previous, block) = (&mut *self.previous, &*self.block);
-        previous.fill([0; MAX_WORDS + 1]);
-        let (mut slots, mut ticks, mut at) = (slots.iter_mut(), u64::from_le_bytes(*first), 0);
-        for difference in differences {
-            ticks = ticks.wrapping_add(*difference);
-            let bytes = &block[at % MAX_BLOCK..];
-            let (kind, mut fields) = (bytes[0], u64::from_le_bytes(*bytes[1..].first_chunk()?));
-            let previous = &mut previous[usize::from(kind / 2)];
-            if kind & 1 == 1 {
-                fields = fields.wrapping_add(previous[0]);
-                previous[0] = fields;
+        slots.reserve(records);
+        let mut times = times.iter().copied();
+        for repeat in repeats {
+            while slots.len() < repeat.slots().start {
+                block.take(times.next()?, slots);
             }
-            *slots.next()? = [ticks << 8 | u64::from(kind), fields];
-            at += 9;
-
-            if kind >= 128 {
-                let more = slots.by_ref().take(slots_of(kind) - 1).flatten();
-                for ((word, previous), bytes) in
-                    more.zip(&mut previous[1..]).zip(bytes[9..].as_chunks().0)
-                {
-                    *word = u64::from_le_bytes(*bytes);
-                    if kind & 1 == 1 {
-                        *word = word.wrapping_add(*previous);
-                        *previous = *word;
-                    }
-                }
-                at += 16 * (slots_of(kind) - 1);
-            }
+            go_on(repeat, &mut times, slots)?;
         }
-        (at == length).then_some(())
+        times.for_each(|ticks| block.take(ticks, slots));
+        (block.at == length && slots.len() <= MAX_CHUNK_SLOTS).then_some(())
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use proptest::collection::vec;
-    use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
-
-    use super::*;
-    use crate::record::{Record, SiteId, TaskCreate, TaskWord, Ticks};
-
-    /// Returns the body's size, which is the same with the processor's extensions and without.
-    fn round_trip(slots: &[Slot]) -> usize {
-        let [body, portable] = [Processor::detect(), Processor::PORTABLE].map(|processor| {
-            let (mut codec, mut body, mut decoded) =
-                (Codec { processor, ..Codec::default() }, Vec::new(), Vec::new());
-            let records = codec.encode(slots, &mut body);
-            codec.decode(&body, records, &mut decoded).unwrap();
-            assert_eq!(decoded, slots);
-            body
-        });
-        assert_eq!(body, portable);
-        body.len()
+/// Appends the records of `repeat` to `slots`, which must end where it starts.
+#[inline(always)]
+fn go_on(
+    repeat: &Repeat,
+    times: &mut impl Iterator<Item = u64>,
+    slots: &mut Vec<Slot>,
+) -> Option<()> {
+    let (places, period) = (repeat.slots(), repeat.period());
+    let model = places.start.checked_sub(2 * period)?;
+    if slots.len() != places.start || places.end > MAX_CHUNK_SLOTS || period == 0 {
+        return None;
     }
-
-    proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
-
-        #[test]
-        fn any_records_come_back(records in vec(any::<(u8, u64, u8, [u64; 7])>(), 0..300)) {
-            let (mut words, mut ticks) = (Vec::new(), 0u64);
-            for (kind, step, shift, fields) in records {
-                // Steps of every size, of which the largest go backwards.
-                ticks = ticks.wrapping_add(step >> (shift % 64));
-                words.push(ticks << 8 | u64::from(kind));
-                words.extend(&fields[..2 * slots_of(kind) - 1]);
+    slots.resize(places.end, [0; 2]);
+    let slots = Cell::from_mut(&mut slots[model..]).as_slice_of_cells();
+    let mut more = 0;
+    for ((first, second), third) in slots.iter().zip(&slots[period..]).zip(&slots[2 * period..]) {
+        let ([a0, a1], [b0, b1]) = (first.get(), second.get());
+        if more == 0 {
+            third.set([times.next()? << 8 | b0 & 0xff, extrapolate(a1, b1)]);
+            if b0 as u8 >= 128 {
+                std::hint::cold_path();
+                more = slots_of(b0 as u8) - 1;
             }
-            round_trip(words.as_chunks().0);
-        }
-
-        #[test]
-        fn no_body_makes_it_panic(body in vec(any::<u8>(), 0..200), records in 0..10_000usize) {
-            let mut slots = Vec::new();
-            if Codec::default().decode(&body, records, &mut slots).is_some() {
-                prop_assert!(slots.len() >= records);
-            }
+        } else {
+            third.set([extrapolate(a0, b0), extrapolate(a1, b1)]);
+            more -= 1;
         }
     }
-
-    #[test]
-    fn a_full_chunk_of_the_longest_records_fits() {
-        let slots: Vec<Slot> =
-            (0..MAX_CHUNK_SLOTS as u64).map(|n| [n.pow(4) << 8 | 255, !n]).collect();
-        round_trip(&slots);
-    }
-
-    #[test]
-    fn running_ids_cost_nothing() {
-        let mut slots = Vec::new();
-        for n in 0..8000 {
-            let task = TaskWord::new(SiteId(3), 1, n);
-            TaskCreate { task }.append(Ticks(u64::from(n * 100 + n * n % 27)), &mut slots);
-        }
-        assert!(round_trip(&slots) < 8000 * 5 / 4);
-    }
+    (more == 0).then_some(())
 }

@@ -9,6 +9,9 @@ const MAX_WIDTH: usize = 56;
 /// Widths are fitted to one difference in this many; a prime, so as not to beat with a loop.
 const SAMPLE_STEP: usize = 31;
 
+/// How many fours of differences are classed in one go.
+const TILE: usize = 64;
+
 #[inline(always)]
 fn width_of(difference: u64) -> usize {
     // The extra bit keeps the argument from being 0, which lets this be one instruction everywhere.
@@ -17,8 +20,7 @@ fn width_of(difference: u64) -> usize {
 
 /// The four widths, rising, that pack `differences` smallest.
 #[inline(always)]
-fn fit(differences: &[u64]) -> [u8; 4] {
-    let widest = width_of(differences.iter().fold(0, |all, difference| all | difference));
+fn fit(differences: &[u64], widest: usize) -> [u8; 4] {
     let step = if differences.len() < 32 * SAMPLE_STEP { 1 } else { SAMPLE_STEP };
     let mut within = [0usize; MAX_WIDTH + 1];
     differences.iter().step_by(step).for_each(|difference| within[width_of(*difference)] += 1);
@@ -38,90 +40,110 @@ fn fit(differences: &[u64]) -> [u8; 4] {
     best[widest].1
 }
 
-/// Appends values of any width to bytes that have room for a whole word after them.
+/// Room for a chunk's packed differences, and for a whole word at any place that a `u16` can name.
+pub(super) type Packed = [u8; (1 << 16) + 8];
+
+const _: () = assert!(super::MAX_CHUNK_SLOTS * MAX_WIDTH / 8 < 1 << 16);
+
+/// Appends values of any width.
 struct Bits<'a> {
-    bytes: &'a mut [u8],
-    at: usize,
+    bytes: &'a mut Packed,
+    at: u16,
     pending: u64,
-    filled: u32,
+    filled: u64,
 }
 
 impl Bits<'_> {
     #[inline(always)]
-    fn put(&mut self, value: u64, width: u32) {
+    fn put(&mut self, value: u64, width: u8) {
         self.pending |= value << self.filled;
-        self.filled += width;
-        self.bytes[self.at..][..8].copy_from_slice(&self.pending.to_le_bytes());
-        self.at += self.filled as usize / 8;
+        self.filled += u64::from(width);
+        self.bytes[self.at.into()..][..8].copy_from_slice(&self.pending.to_le_bytes());
+        self.at += (self.filled / 8) as u16;
         self.pending >>= self.filled & 56;
         self.filled &= 7;
     }
 }
 
-/// Appends the widths, the classes and the differences to `out`.
+/// Appends the widths, the classes and the differences of `stamps` to `out`. The first stamp is only the start.
 #[inline(always)]
-pub(super) fn pack(differences: &[u64], out: &mut Vec<u8>) {
-    let widths = fit(differences);
-    // By a difference's leading zeros: its class's width, and above that the class.
-    let classes: [u32; 65] = std::array::from_fn(|zeros| {
-        let class = widths[..3].iter().filter(|limit| usize::from(**limit) < 64 - zeros).count();
-        u32::from(widths[class]) | (class as u32) << 16
-    });
-    let class_of = |difference: u64| classes[difference.leading_zeros() as usize];
+pub(super) fn pack(stamps: &mut [u64], bytes: &mut Packed, out: &mut Vec<u8>) {
+    let mut all = 0;
+    for at in 1..stamps.len() {
+        stamps[at - 1] = (stamps[at] | 0xff).wrapping_sub(stamps[at - 1]) >> 8;
+        all |= stamps[at - 1];
+    }
+    let differences = &stamps[..stamps.len() - 1];
+    let widths = fit(differences, width_of(all));
     out.extend_from_slice(&widths);
 
-    let (start, class_bytes) = (out.len(), differences.len().div_ceil(4));
-    out.resize(start + class_bytes + differences.len() * usize::from(widths[3]) / 8 + 9, 0);
-    let (class_area, bytes) = out[start..].split_at_mut(class_bytes);
+    // A difference's width, and from bit 8 its class. Comparisons, unlike a table, can be vectorized.
+    let limits = widths.map(|width| (1i64 << width) - 1);
+    let steps = [1, 2, 3].map(|class| 1 << 8 | u64::from(widths[class] - widths[class - 1]));
+    let class_of = |difference: u64| {
+        let step = |class: usize| if difference as i64 > limits[class] { steps[class] } else { 0 };
+        u64::from(widths[0]) + step(0) + step(1) + step(2)
+    };
+
     let mut bits = Bits { bytes, at: 0, pending: 0, filled: 0 };
     let (fours, rest) = differences.as_chunks::<4>();
-    for (&[a, b, c, d], byte) in fours.iter().zip(class_area.iter_mut()) {
-        let of = [class_of(a), class_of(b), class_of(c), class_of(d)];
-        *byte = ((of[0] + 4 * of[1] + 16 * (of[2] + 4 * of[3])) >> 16) as u8;
-        let (two, three) = (of[0] + of[1], of[0] + of[1] + of[2]);
-        // In a busy stretch all four fit one store. A shift looks at the width alone.
-        let all = (three + of[3]) & 0xffff;
-        if all <= MAX_WIDTH as u32 {
-            bits.put(a | b.wrapping_shl(of[0]) | c.wrapping_shl(two) | d.wrapping_shl(three), all);
-        } else {
-            [a, b, c, d]
-                .into_iter()
-                .zip(of)
-                .for_each(|(difference, of)| bits.put(difference, of & 0xffff));
+    let (mut joined, mut classes) = ([0; TILE], [0; TILE]);
+    for fours in fours.chunks(TILE) {
+        let (joined, classes) = (&mut joined[..fours.len()], &mut classes[..fours.len()]);
+        for ((&[a, b, c, d], joined), classes) in fours.iter().zip(&mut *joined).zip(&mut *classes)
+        {
+            let of = [class_of(a), class_of(b), class_of(c), class_of(d)];
+            let (two, three) = (of[0] + of[1], of[0] + of[1] + of[2]);
+            *joined = a | b << (of[0] & 63) | c << (two & 63) | d << (three & 63);
+            let [a, b, c, d] = of.map(|of| of & 0x300);
+            *classes = (three + of[3]) & 0xff | a | b << 2 | c << 4 | d << 6;
+        }
+        out.extend(classes.iter().map(|classes| (classes >> 8) as u8));
+        for ((four, joined), classes) in fours.iter().zip(&*joined).zip(&*classes) {
+            // In a busy stretch all four fit one store.
+            if *classes as u8 <= MAX_WIDTH as u8 {
+                bits.put(*joined, *classes as u8);
+            } else {
+                std::hint::cold_path();
+                four.iter()
+                    .for_each(|difference| bits.put(*difference, class_of(*difference) as u8));
+            }
         }
     }
-    for (index, difference) in rest.iter().enumerate() {
-        class_area[fours.len()] |= (class_of(*difference) >> 16 << (2 * index)) as u8;
-        bits.put(*difference, class_of(*difference) & 0xffff);
-    }
-    let length = bits.at + usize::from(bits.filled > 0);
-    out.truncate(start + class_bytes + length);
+    rest.iter().for_each(|difference| bits.put(*difference, class_of(*difference) as u8));
+    out.extend(
+        rest.iter()
+            .rev()
+            .map(|difference| (class_of(*difference) >> 8) as u8)
+            .reduce(|all, class| all << 2 | class),
+    );
+    out.extend_from_slice(&bits.bytes[..usize::from(bits.at) + usize::from(bits.filled > 0)]);
 }
 
-/// Fills `differences` from the start of `bytes`, and returns the rest.
+/// Fills `times` from the start of `bytes`, counting from `ticks`, and returns the rest.
 #[inline(always)]
-pub(super) fn unpack<'a>(bytes: &'a [u8], differences: &mut [u64]) -> Option<&'a [u8]> {
+pub(super) fn unpack<'a>(bytes: &'a [u8], mut ticks: u64, times: &mut [u64]) -> Option<&'a [u8]> {
     let (widths, bytes) = bytes.split_first_chunk::<4>()?;
     if widths.iter().any(|width| usize::from(*width) > MAX_WIDTH) {
         return None;
     }
-    let (classes, bits) = bytes.split_at_checked(differences.len().div_ceil(4))?;
+    let (classes, bits) = bytes.split_at_checked(times.len().div_ceil(4))?;
     let widths = widths.map(usize::from);
     let mut position = 0;
     let mut next = |class: u8| {
         let width = widths[usize::from(class & 3)];
         // The lz4 block that follows is at least a record long, so this never reads past the end.
         let word = u64::from_le_bytes(bits.get(position / 8..position / 8 + 8)?.try_into().ok()?);
-        let difference = word >> (position % 8) & ((1 << width) - 1);
+        ticks = ticks.wrapping_add(word >> (position % 8) & ((1 << width) - 1));
         position += width;
-        Some(difference)
+        Some(ticks)
     };
-    let (fours, rest) = differences.as_chunks_mut::<4>();
+    let (fours, rest) = times.as_chunks_mut::<4>();
     for (four, byte) in fours.iter_mut().zip(classes) {
         *four = [next(*byte)?, next(byte >> 2)?, next(byte >> 4)?, next(byte >> 6)?];
     }
-    for (index, difference) in rest.iter_mut().enumerate() {
-        *difference = next(classes.last()? >> (2 * index))?;
+    for (index, time) in rest.iter_mut().enumerate() {
+        *time = next(classes.last()? >> (2 * index))?;
     }
     bits.get(position.div_ceil(8)..)
 }

@@ -1,9 +1,12 @@
 //! Turns what rings hold into chunks and segments. It does no I/O, so the drain and the salvage share it.
 
+mod draft;
 mod live;
 mod names;
 mod pauses;
 mod sift;
+#[cfg(test)]
+mod tests;
 mod watch;
 
 use zerocopy::IntoBytes;
@@ -13,11 +16,13 @@ use self::names::Names;
 use self::pauses::Pauses;
 use self::watch::Watch;
 use crate::chunk::{Checkpoint, Header, kind};
-use crate::codec::{Codec, MAX_CHUNK_SLOTS};
+use crate::codec::MAX_CHUNK_SLOTS;
 use crate::identity::Identity;
+use crate::nesting::{MAX_FRAMES, MAX_HOLDS};
 use crate::record::{MAX_SLOTS, Raw, Slot, Ticks};
 use crate::ring::CONTROL_RING;
 
+pub use self::draft::{DRAFT_SLOTS, Draft, Drafter};
 pub use self::live::MAX_LIVE;
 
 /// What is learnt from the records of every ring.
@@ -37,9 +42,9 @@ struct Shared {
 pub struct Packer {
     identity: Identity,
     segment: u32,
-    codec: Codec,
+    drafter: Drafter,
+    draft: Draft,
     shared: Shared,
-    sieve: sift::Sieve,
     rings: Vec<Watch>,
     kept: Vec<Slot>,
 }
@@ -47,13 +52,12 @@ pub struct Packer {
 impl Packer {
     /// A packer whose first segment will follow number `previous`. The recorder's follows 0.
     pub fn new(identity: Identity, previous: u32) -> Self {
-        let (codec, shared, sieve) = Default::default();
         Self {
             identity,
             segment: previous,
-            codec,
-            shared,
-            sieve,
+            drafter: Drafter::new().expect("there is memory for a packer"),
+            draft: Draft::default(),
+            shared: Shared::default(),
             rings: Vec::new(),
             kept: Vec::new(),
         }
@@ -89,7 +93,7 @@ impl Packer {
             let header =
                 Header { ring, stream, first, to: watch.latest, ..self.header(kind::OPEN) };
             header.append(out, |header, body| {
-                header.records = self.codec.encode(watch.open(), body) as u16
+                header.records = self.drafter.codec.encode(watch.open(), body) as u16
             });
         }
     }
@@ -97,8 +101,9 @@ impl Packer {
     fn append_copies(&mut self, header: Header, slots: &[Slot], out: &mut Vec<u8>) {
         // Both kinds of copy take two slots, so these pieces hold whole records.
         for piece in slots.chunks(MAX_CHUNK_SLOTS) {
-            header
-                .append(out, |header, body| header.records = self.codec.encode(piece, body) as u16);
+            header.append(out, |header, body| {
+                header.records = self.drafter.codec.encode(piece, body) as u16
+            });
         }
     }
 
@@ -114,40 +119,74 @@ impl Packer {
         log: &[u8],
         out: &mut Vec<u8>,
     ) -> usize {
-        let index = usize::from(ring);
-        if self.rings.len() <= index {
-            self.rings.resize_with(index + 1, Watch::default);
-        }
-        let header = Header {
-            ring,
-            first,
-            stream: self.rings[index].stream(),
-            ..self.header(kind::RECORDS)
-        };
         let slots = &slots[..slots.len().min(MAX_CHUNK_SLOTS)];
-        let seen = self.rings[index].follow(
-            slots,
-            ring != CONTROL_RING,
-            &mut self.shared,
-            &mut self.sieve,
-            &mut self.kept,
-        );
-        self.rings[index].position = first + seen.covered as u64;
+        let mut draft = std::mem::take(&mut self.draft);
+        self.drafter.draft(first, slots, &mut draft);
+        let slots = &slots[..draft.covered()];
+        if self.is_paused_during(ring, &draft) {
+            let header = self.start_chunk(ring, &draft);
+            self.rings[usize::from(ring)].thin(slots, &mut self.shared, &mut self.kept);
+            self.drafter.encode(&self.kept, &mut draft);
+            self.end_chunk(header, &draft, log, out);
+        } else {
+            self.finish(ring, &draft, || slots, log, out);
+        }
+        self.draft = draft;
+        slots.len()
+    }
+
+    /// Whether a pause may bear on the records of `draft`, so that they must go to [`records`](Self::records).
+    pub fn is_paused_during(&self, ring: u16, draft: &Draft) -> bool {
+        ring != CONTROL_RING && self.shared.pauses.touch(draft.head.from, draft.head.to)
+    }
+
+    /// Makes a chunk of `draft`. `slots` gives its records, which are seldom needed.
+    pub fn finish<'a>(
+        &mut self,
+        ring: u16,
+        draft: &Draft,
+        slots: impl FnOnce() -> &'a [Slot],
+        log: &[u8],
+        out: &mut Vec<u8>,
+    ) {
+        let header = self.start_chunk(ring, draft);
+        let watch = &mut self.rings[usize::from(ring)];
+        watch.follow(&draft.residue, &mut self.shared);
+        if let Some(since) = self.shared.pauses.current().filter(|_| ring == CONTROL_RING) {
+            watch.stay_paused(since);
+        }
+        self.shared.names.note_all(slots, log);
+        self.end_chunk(header, draft, log, out);
+    }
+
+    /// Moves the ring on past `draft`, and returns the header of its chunk.
+    fn start_chunk(&mut self, ring: u16, draft: &Draft) -> Header {
+        let index = usize::from(ring);
+        self.rings.resize_with(self.rings.len().max(index + 1), Watch::default);
+        let (watch, draft::Head { first, from, to, covered, .. }) =
+            (&mut self.rings[index], draft.head);
+        (watch.position, watch.latest) = (first + u64::from(covered), watch.latest.max(to));
+        Header {
+            ring,
+            stream: watch.stream(),
+            first,
+            covered,
+            from,
+            to,
+            ..self.header(kind::RECORDS)
+        }
+    }
+
+    /// Appends the chunk of a draft that has been followed, after what it needs.
+    fn end_chunk(&mut self, header: Header, draft: &Draft, log: &[u8], out: &mut Vec<u8>) {
         for key in self.shared.strays.drain(..) {
             self.rings.iter_mut().any(|watch| watch.let_go(key));
-        }
-
-        if !seen.thinned {
-            self.shared.names.note_all(&slots[..seen.covered], log);
         }
         self.definitions(log, out);
         let threads = std::mem::take(&mut self.shared.threads);
         self.append_copies(self.header(kind::THREADS), &threads, out);
-        let slots = if seen.thinned { &self.kept } else { &slots[..seen.covered] };
-        let header =
-            Header { covered: seen.covered as u16, from: seen.from, to: seen.to, ..header };
-        header.append(out, |header, body| header.records = self.codec.encode(slots, body) as u16);
-        seen.covered
+        let header = Header { records: draft.head.records, ..header };
+        header.append(out, |_, body| body.extend_from_slice(&draft.body));
     }
 
     fn definitions(&mut self, log: &[u8], out: &mut Vec<u8>) {
@@ -182,7 +221,7 @@ impl Packer {
                     ..self.header(kind::RECORDS)
                 };
                 header.append(out, |_, body| {
-                    self.codec.encode(&[], body);
+                    self.drafter.codec.encode(&[], body);
                 });
             }
         }
@@ -204,5 +243,4 @@ impl Packer {
 }
 
 // What a ring has open fits one chunk: frames are at most three slots, holds two.
-const _: () =
-    assert!(3 * crate::nesting::MAX_FRAMES + 2 * watch::MAX_HOLDS + MAX_SLOTS <= MAX_CHUNK_SLOTS);
+const _: () = assert!(3 * MAX_FRAMES + 2 * MAX_HOLDS + MAX_SLOTS <= MAX_CHUNK_SLOTS);

@@ -75,11 +75,11 @@ impl Names {
         }
     }
 
-    /// Notes that the segment holds all the records of `slots`.
-    pub fn note_all(&mut self, slots: &[Slot], log: &[u8]) {
+    /// Notes that the segment holds all the records that `slots` gives.
+    pub fn note_all<'a>(&mut self, slots: impl FnOnce() -> &'a [Slot], log: &[u8]) {
         self.index(log);
         if self.named > FEW {
-            return Raw::all(slots).for_each(|record| self.note(record));
+            return Raw::all(slots()).for_each(|record| self.note(record));
         }
         for table in 0..self.offsets.len() {
             (1..self.offsets[table].len()).for_each(|id| self.need(table * IDS + id));

@@ -28,9 +28,10 @@ impl Pauses {
         self.spans.back().filter(|last| last.1 == Ticks::MAX).map(|last| last.0)
     }
 
-    /// Whether any pause lasts beyond `ticks`.
-    pub fn any_after(&self, ticks: Ticks) -> bool {
-        self.spans.back().is_some_and(|last| last.1 > ticks)
+    /// Whether any time from `from` to `to` lies within a pause.
+    pub fn touch(&self, from: Ticks, to: Ticks) -> bool {
+        let started = self.spans.partition_point(|span| span.0 < to);
+        started > 0 && from < self.spans[started - 1].1
     }
 
     /// Whether all from `from` to `to` lies within one pause.

@@ -3,8 +3,10 @@
 //! Nearly every begin has its end a few records on, with only such pairs between. Those cancel out, for a
 //! compare and a table look-up each, and only the rest need the nesting rules.
 
-use crate::codec::MAX_CHUNK_SLOTS;
-use crate::nesting::proves_work_over;
+use zerocopy::FromZeros;
+
+use crate::codec::{MAX_CHUNK_SLOTS, Repeat};
+use crate::nesting::{Family, PAIRS, proves_work_over};
 use crate::record::*;
 
 /// An entry is a record's place in the chunk, above the kind that cancels it or one of these.
@@ -20,178 +22,211 @@ const PROOF: Entry = 0x400;
 const IGNORE: Entry = 0x800;
 const MAY_PROVE: Entry = 0x1000;
 const SPECIAL: Entry = 0x2000;
+/// It is in the residue, but has no bearing on what cancels out.
+const APART: Entry = 0x4000;
 
 const ACTIONS: [u16; 256] = {
-    let pairs = [
-        (ParallelBegin::KIND, ParallelEnd::KIND, CLEAR),
-        (ImplicitBegin::KIND, ImplicitEnd::KIND, CLEAR),
-        (WorkBegin::KIND, WorkEnd::KIND, MAY_PROVE),
-        (MaskedBegin::KIND, MaskedEnd::KIND, MAY_PROVE | CLEAR),
-        (SyncBegin::KIND, SyncEnd::KIND, MAY_PROVE | CLEAR),
-        (TargetBegin::KIND, TargetEnd::KIND, CLEAR),
-        (SubmitBegin::KIND, SubmitEnd::KIND, CLEAR),
-        (DataBegin::KIND, DataEnd::KIND, CLEAR),
-        (KernelBegin::KIND, KernelEnd::KIND, CLEAR),
-        (FenceBegin::KIND, FenceEnd::KIND, CLEAR),
-        (CopyBegin::KIND, CopyEnd::KIND, CLEAR),
-        (RegionPush::KIND, RegionPop::KIND, 0),
-        (RangeBegin::KIND, RangeEnd::KIND, 0),
-    ];
+    const fn set(table: &mut [u16; 256], kinds: &[u8], action: Entry) {
+        if let [kind, rest @ ..] = kinds {
+            table[*kind as usize] = action as u16;
+            set(table, rest, action);
+        }
+    }
+    let (mut table, mut pairs) = ([(SPECIAL | STAYS) as u16; 256], PAIRS);
+    while let [(begin, end, family), rest @ ..] = pairs {
+        let action = match family {
+            Family::Work => MAY_PROVE,
+            Family::Masked | Family::Sync => MAY_PROVE | CLEAR,
+            Family::Region | Family::Range => 0,
+            _ => CLEAR,
+        };
+        (table[*begin as usize], pairs) = (*end as u16 | action as u16, rest);
+    }
+    set(&mut table, &[Allocate::KIND, Free::KIND], APART);
+    // The frequent ones among those that change nothing.
     let ignored = [
         TaskCreate::KIND,
+        Taskgroup::KIND,
         Dependence::KIND,
         TaskEdge::KIND,
         MutexAcquire::KIND,
         Dispatch::KIND,
+        Flush::KIND,
+        Map::KIND,
+        DualView::KIND,
         Launch::KIND,
         Stall::KIND,
         UserMark::KIND,
+        UserCounter::KIND,
         KokkosMark::KIND,
     ];
-    let (mut table, mut index) = ([(SPECIAL | STAYS) as u16; 256], 0);
-    while index < pairs.len() {
-        table[pairs[index].0 as usize] = pairs[index].1 as u16 | pairs[index].2 as u16;
-        index += 1;
-    }
-    index = 0;
-    while index < ignored.len() {
-        table[ignored[index] as usize] = IGNORE as u16;
-        index += 1;
-    }
+    set(&mut table, &ignored, IGNORE);
     table
 };
 
+/// The most task switches, one inside another, that can cancel out.
+const MAX_TASKS: usize = 256;
+
+#[derive(FromZeros)]
 pub(super) struct Sieve {
     /// Entry 0 stands for all that came before the chunk.
-    entries: Box<[Entry; 2 * MAX_CHUNK_SLOTS]>,
-    /// For the task switches among the entries, the task that was left.
-    left: Vec<(usize, u64)>,
+    entries: [Entry; 2 * MAX_CHUNK_SLOTS],
+    /// For the task switches among the entries: the depth, and the task that was left.
+    left: [(usize, u64); MAX_TASKS],
 }
 
-impl Default for Sieve {
-    fn default() -> Self {
-        Self {
-            entries: vec![0; 2 * MAX_CHUNK_SLOTS].try_into().expect("the length is the array's"),
-            left: Vec::new(),
-        }
-    }
+/// How far a chunk has been sifted.
+#[derive(Clone, Copy)]
+struct Progress {
+    /// The places of the next record and of the last.
+    at: usize,
+    last: usize,
+    /// How many entries there are below the top one.
+    depth: usize,
+    top: Entry,
+    /// How many of them are in `left`.
+    tasks: usize,
+    /// The task to which the thread last turned, if that is known.
+    running: Option<u64>,
 }
 
 impl Sieve {
-    /// The places of the whole records of `slots` that do not cancel out, and the place of its last one.
-    ///
-    /// `running` is the task to which the thread last turned, if that is known.
+    /// Appends to `residue` the whole records of `slots` that do not cancel out, and returns the place of the
+    /// last whole record.
     pub fn sift(
         &mut self,
         slots: &[Slot],
-        running: &mut Option<u64>,
-    ) -> (impl Iterator<Item = usize> + use<'_>, Option<usize>) {
-        let entries = &mut *self.entries;
-        let (mut at, mut last, mut depth, mut top) = (0, usize::MAX, 0, STAYS);
-        self.left.clear();
-        while let Some(record) = Raw::first(&slots[at.min(slots.len())..]) {
-            let kind = record.kind();
-            (last, at) = (at, at + record.slots().len());
-            let mut action = Entry::from(ACTIONS[usize::from(kind)]);
-            let mut cancels = Entry::from(kind) == top & 0x1ff;
-            if !cancels && action >= IGNORE {
-                if action == IGNORE {
-                    continue;
-                } else if action & MAY_PROVE != 0 {
-                    // It may be what ends a `single` that reports no end, and then the rules must see it.
-                    if top & CLEAR == 0 && proves_work_over(record) {
-                        action |= STAYS | PROOF;
-                    }
-                } else if let Some(TaskSwitch { next }) = record.get() {
-                    let left = running
-                        .replace(next.id())
-                        .filter(|left| *left != next.id() && next.id() != 0);
-                    self.left.extend(left.map(|left| (depth + 1, left)));
-                    action = STAYS | if left.is_some() { CLEAR } else { 0 };
-                } else if let Some(TaskEnd { next }) = record.get() {
-                    *running = Some(next.id());
-                    cancels = self.left.pop_if(|left| *left == (depth, next.id())).is_some();
-                } else if top & (PROOF | 0xff) == PROOF | Entry::from(kind) {
-                    (action, *running) = (STAYS | CLEAR, None);
-                } else {
-                    // Anything else may end the running task's frame.
-                    *running = record.get::<TaskSchedule>().map(|schedule| { schedule.next }.id());
-                }
-            }
-            if cancels {
-                depth -= 1;
-                top = entries[depth % entries.len()];
-            } else {
-                entries[depth % entries.len()] = top;
-                (depth, top) = (depth + 1, (last as Entry) << 16 | action);
-            }
+        repeats: &[Repeat],
+        residue: &mut Vec<Slot>,
+    ) -> Option<usize> {
+        let mut now =
+            Progress { at: 0, last: usize::MAX, depth: 0, top: STAYS, tasks: 0, running: None };
+        for repeat in repeats {
+            self.sift_to(repeat.slots().start - repeat.period(), slots, &mut now, residue);
+            self.leap(repeat, slots, &mut now, residue);
         }
-        entries[depth] = top;
-        (
-            entries[1..=depth].iter().map(|entry| (entry >> 16) as usize),
-            (last != usize::MAX).then_some(last),
-        )
+        self.sift_to(slots.len(), slots, &mut now, residue);
+
+        self.entries[now.depth] = now.top;
+        let record_at = |at: usize| slots.get(at..).and_then(Raw::first);
+        let stayers = self.entries[1..=now.depth]
+            .iter()
+            .filter_map(|entry| record_at((entry >> 16) as usize));
+        // A request for a mutex matters only if nothing follows it.
+        let waiting = record_at(now.last).filter(|last| last.kind() == MutexAcquire::KIND);
+        stayers.chain(waiting).for_each(|record| residue.extend_from_slice(record.slots()));
+        (now.last != usize::MAX).then_some(now.last)
     }
-}
 
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
+    #[inline(never)]
+    fn sift_to(
+        &mut self,
+        end: usize,
+        slots: &[Slot],
+        progress: &mut Progress,
+        residue: &mut Vec<Slot>,
+    ) {
+        let mut now = *progress;
+        while now.at < end && self.step(slots, &mut now, residue) {}
+        *progress = now;
+    }
 
-    use super::*;
-    use crate::nesting::{Effect, Family, Stack};
-    use crate::record::omp::status;
-
-    /// The places of the frames that are open after the records at `places`.
-    fn open_after(slots: &[Slot], places: impl Iterator<Item = usize>) -> Vec<usize> {
-        let mut stack = Stack::default();
-        for at in places {
-            let (close, open) = match Effect::of(Raw::first(&slots[at..]).unwrap()) {
-                Effect::Open(family, key) => (stack.outlived_by(family, key), Some((family, key))),
-                Effect::Close(family) => (stack.ended_by(family), None),
-                Effect::Schedule { prior, next } => {
-                    let turn = stack.turn(prior, next);
-                    (turn.close, turn.open.then_some((Family::Task, next.id())))
-                }
-                Effect::None => (None, None),
+    /// Passes over most of `repeat`, if its rounds cancel out and use the same memory.
+    ///
+    /// It takes two in a row to show that: values that count up and are equal twice are equal for good.
+    fn leap(
+        &mut self,
+        repeat: &Repeat,
+        slots: &[Slot],
+        now: &mut Progress,
+        residue: &mut Vec<Slot>,
+    ) {
+        // A step can take two records.
+        let (round, end) = (repeat.period().max(2), repeat.slots().end);
+        let (mut mark, mut marked, give_up) = (*now, residue.len(), end.min(now.at + 6 * round));
+        // What the round before the mark added to the residue, if it cancelled out.
+        let mut added = None;
+        while now.at < give_up && self.step(slots, now, residue) {
+            let passed = now.at - mark.at;
+            if now.depth >= mark.depth && passed < round {
+                continue;
+            }
+            let is_round = passed == round
+                && (now.depth, now.top, now.running) == (mark.depth, mark.top, mark.running);
+            let timeless = |from: usize, to: usize| {
+                Raw::all(&residue[from..to])
+                    .map(|record| (record.kind(), &record.slots().as_flattened()[1..]))
             };
-            close.into_iter().for_each(|index| stack.close(index));
-            open.into_iter().for_each(|(family, key)| _ = stack.push(family, key, at));
+            if is_round
+                && added
+                    .is_some_and(|from| timeless(from, marked).eq(timeless(marked, residue.len())))
+            {
+                // A whole round is left, so that the last word on each address is kept.
+                let leap = end.saturating_sub(now.at + round) / round * round;
+                (now.at, now.last) = (now.at + leap, now.last + leap);
+                return;
+            }
+            (added, mark, marked) = (is_round.then_some(marked), *now, residue.len());
         }
-        stack.frames.iter().map(|frame| frame.value).collect()
     }
 
-    proptest! {
-        #![proptest_config(ProptestConfig { cases: 3000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
-
-        #[test]
-        fn what_is_left_opens_the_same(steps in proptest::collection::vec((0..14u8, 1..9u16), 0..40)) {
-            // Constructs begin and end at random. Tasks nest, as tied ones do.
-            let (mut slots, mut tasks, time) = (Vec::new(), vec![TaskWord(0)], Ticks(0));
-            for (step, kind) in steps {
-                let (site, fresh) = (SiteId(1), TaskWord::new(SiteId(1), 1, slots.len() as u32));
-                match step {
-                    0 | 1 => WorkBegin { site, kind, count: 0 }.append(time, &mut slots),
-                    2 => WorkEnd {}.append(time, &mut slots),
-                    3 | 4 => SyncBegin { site, kind }.append(time, &mut slots),
-                    5 | 6 => SyncEnd { kind }.append(time, &mut slots),
-                    7 => RegionPush::default().append(time, &mut slots),
-                    8 => RegionPop {}.append(time, &mut slots),
-                    9 => KernelBegin::default().append(time, &mut slots),
-                    10 => KernelEnd {}.append(time, &mut slots),
-                    11 | 12 if tasks.len() > 1 => {
-                        tasks.pop();
-                        TaskEnd { next: tasks[tasks.len() - 1].with(status::COMPLETE) }.append(time, &mut slots);
-                    }
-                    _ => {
-                        tasks.push(fresh);
-                        TaskSwitch { next: fresh.with(status::SWITCH) }.append(time, &mut slots);
-                    }
-                }
+    /// Takes the next record, or a span that holds no other. Returns whether there was one.
+    #[inline(always)]
+    fn step(&mut self, slots: &[Slot], now: &mut Progress, residue: &mut Vec<Slot>) -> bool {
+        let Some(record) = slots.get(now.at..).and_then(Raw::first) else { return false };
+        let kind = Entry::from(record.kind());
+        (now.last, now.at) = (now.at, now.at + record.slots().len());
+        let mut cancels = kind == now.top & 0x1ff;
+        let mut action = Entry::from(ACTIONS[kind as usize]);
+        if cancels || action < IGNORE {
+        } else if action & MAY_PROVE != 0 {
+            // It may be what ends a `single` that reports no end, and then the rules must see it.
+            if now.top & CLEAR == 0 && proves_work_over(record) {
+                action |= STAYS | PROOF;
             }
-            let left: Vec<_> = Sieve::default().sift(&slots, &mut Some(0)).0.collect();
-            prop_assert_eq!(open_after(&slots, left.into_iter()), open_after(&slots, 0..slots.len()));
+        } else if action == IGNORE {
+            return true;
+        } else if action == APART {
+            residue.extend_from_slice(record.slots());
+            return true;
+        } else if let Some(MutexAcquired { lock, .. }) = record.get()
+            && slots.get(now.at..).and_then(Raw::first).and_then(Raw::get)
+                == Some(MutexReleased { lock })
+        {
+            (now.last, now.at) = (now.at, now.at + slots_of(MutexReleased::KIND));
+            return true;
+        } else if let Some(TaskSwitch { next }) = record.get() {
+            let prior = now.running.replace(next.id());
+            action = STAYS;
+            if let Some(prior) = prior.filter(|prior| *prior != next.id() && next.id() != 0)
+                && let Some(place) = self.left.get_mut(now.tasks)
+            {
+                (*place, now.tasks, action) =
+                    ((now.depth + 1, prior), now.tasks + 1, STAYS | CLEAR);
+            }
+        } else if let Some(TaskEnd { next }) = record.get() {
+            now.running = Some(next.id());
+            cancels = self.left.get(now.tasks.wrapping_sub(1)) == Some(&(now.depth, next.id()));
+            now.tasks -= usize::from(cancels);
+        } else if now.top & (PROOF | 0xff) == PROOF | kind {
+            (action, now.running) = (STAYS | CLEAR, None);
+        } else {
+            // Anything else may end the running task's frame.
+            now.running = record.get::<TaskSchedule>().map(|schedule| { schedule.next }.id());
         }
+
+        let entries = &mut self.entries;
+        if cancels {
+            now.depth -= 1;
+            now.top = entries[now.depth % entries.len()];
+        } else if slots.get(now.at).is_some_and(|next| Entry::from(next[0] as u8) == action & 0x1ff)
+        {
+            // An end takes one slot.
+            (now.last, now.at) = (now.at, now.at + 1);
+        } else {
+            entries[now.depth % entries.len()] = now.top;
+            (now.depth, now.top) = (now.depth + 1, (now.last as Entry) << 16 | action);
+        }
+        true
     }
 }

@@ -4,12 +4,8 @@
 //! something which outlasts the pause or end something older; the replay hides them.
 
 use super::Shared;
-use super::sift::Sieve;
-use crate::nesting::{Effect, Family, Stack};
+use crate::nesting::{Effect, Family, MAX_HOLDS, Stack};
 use crate::record::*;
-
-/// The most locks and sections that a thread is known to hold at once.
-pub(super) const MAX_HOLDS: usize = 1000;
 
 /// Whether it is a section, and the section's id or the lock's address.
 pub(super) type HoldKey = (bool, u64);
@@ -18,14 +14,10 @@ pub(super) type HoldKey = (bool, u64);
 type Place = u32;
 const EARLIER: Place = 1 << 16;
 
-/// What [`Watch::follow`] found.
-pub(super) struct Seen {
-    /// The slots of whole records.
-    pub covered: usize,
-    pub from: Ticks,
-    pub to: Ticks,
-    /// Whether the records to write are in `kept`, some having been left out.
-    pub thinned: bool,
+/// Each record of `slots`, with its place.
+fn placed(slots: &[Slot]) -> impl Iterator<Item = (usize, Raw<'_>)> {
+    Raw::all(slots)
+        .scan(0, |at, record| Some((std::mem::replace(at, *at + record.slots().len()), record)))
 }
 
 #[derive(Default)]
@@ -38,8 +30,6 @@ pub(super) struct Watch {
     gapped: bool,
     thread: Option<(Ticks, Thread)>,
     stack: Stack<Place>,
-    /// The task to which the thread last turned, if that is known.
-    running: Option<u64>,
     holds: Vec<(HoldKey, Place)>,
     /// The last record, if it leaves the ring in a state: waiting for a mutex, in a gap, or paused.
     state: Vec<Slot>,
@@ -74,74 +64,33 @@ impl Watch {
         held.is_some()
     }
 
-    /// Follows the whole records at the start of `slots`. With `thin`, pauses apply to them.
-    pub fn follow(
-        &mut self,
-        slots: &[Slot],
-        thin: bool,
-        shared: &mut Shared,
-        sieve: &mut Sieve,
-        kept: &mut Vec<Slot>,
-    ) -> Seen {
-        let start = Raw::first(slots).map_or(Ticks(0), Raw::ticks);
-        let thinned = thin && shared.pauses.any_after(start);
-        let mut seen = Seen { covered: 0, from: start, to: start, thinned };
-        let last = if thinned {
-            self.spare.clear();
-            self.spare.resize(slots.len(), false);
-            self.running = None;
-            let places = || {
-                Raw::all(slots)
-                    .scan(0, |at, record| Some(std::mem::replace(at, *at + record.slots().len())))
-            };
-            self.walk::<true>(slots, places(), shared, &mut seen);
-            places().last()
-        } else {
-            let (places, last) = sieve.sift(slots, &mut self.running);
-            self.walk::<false>(slots, places, shared, &mut seen);
-            last
-        };
-        let last = last.and_then(|at| {
-            Raw::first(&slots[at..]).inspect(|last| {
-                (seen.covered, seen.to) = (at + last.slots().len(), last.ticks().max(seen.to));
-            })
-        });
-
-        self.latest = self.latest.max(seen.to);
-        self.state.clear();
-        if let (false, Some(since)) = (thin, shared.pauses.current()) {
-            Pause {}.append(since, &mut self.state);
-        } else if let Some(last) =
-            last.filter(|last| matches!(last.kind(), MutexAcquire::KIND | GapBegin::KIND))
-        {
-            self.state.extend_from_slice(last.slots());
-        }
-        self.save(slots);
-
-        if thinned {
-            kept.clear();
-            let mut at = 0;
-            for record in Raw::all(slots) {
-                if !self.spare[at] {
-                    shared.names.note(record);
-                    kept.extend_from_slice(record.slots());
-                }
-                at += record.slots().len();
-            }
-        }
-        seen
+    /// Follows a chunk by its `residue`: the records that do not cancel out.
+    pub fn follow(&mut self, residue: &[Slot], shared: &mut Shared) {
+        self.walk::<false>(residue, shared);
     }
 
-    /// Applies the nesting rules to the records at `places`.
-    fn walk<const THIN: bool>(
-        &mut self,
-        slots: &[Slot],
-        places: impl Iterator<Item = usize>,
-        shared: &mut Shared,
-        seen: &mut Seen,
-    ) {
+    /// Follows a chunk that a pause bears on, and replaces `kept` with the records that must be written.
+    pub fn thin(&mut self, slots: &[Slot], shared: &mut Shared, kept: &mut Vec<Slot>) {
+        self.spare.clear();
+        self.spare.resize(slots.len(), false);
+        self.walk::<true>(slots, shared);
+        kept.clear();
+        for (_, record) in placed(slots).filter(|(at, _)| !self.spare[*at]) {
+            shared.names.note(record);
+            kept.extend_from_slice(record.slots());
+        }
+    }
+
+    /// Makes a pause that began at `since` the control ring's state.
+    pub fn stay_paused(&mut self, since: Ticks) {
+        Pause {}.append(since, &mut self.state);
+        self.save(&[]);
+    }
+
+    /// Applies the nesting rules to `slots`.
+    fn walk<const THIN: bool>(&mut self, slots: &[Slot], shared: &mut Shared) {
         let mut last = None;
-        for (at, record) in places.filter_map(|at| Some((at, Raw::first(&slots[at..])?))) {
+        for (at, record) in placed(slots) {
             // Where the thing began that this record, and it alone, ends; or the record's own place.
             let began = match Effect::of(record) {
                 Effect::Open(family, key) => {
@@ -168,11 +117,11 @@ impl Watch {
                     }
                     began.filter(|_| !turn.open)
                 }
-                Effect::None => self.other(record, at as Place, shared, seen),
+                Effect::None => self.other(record, at as Place, shared),
             };
             // Only the next record shows that the wait for a mutex ended within the pause.
-            if THIN
-                && let Some(asked) = last.replace(record)
+            if let Some(asked) = last.replace(record)
+                && THIN
                 && asked.kind() == MutexAcquire::KIND
             {
                 self.spare[at - asked.slots().len()] =
@@ -187,6 +136,10 @@ impl Watch {
                 (self.spare[began], self.spare[at]) = (true, true);
             }
         }
+        let state = last.filter(|last| matches!(last.kind(), MutexAcquire::KIND | GapBegin::KIND));
+        self.state.clear();
+        self.state.extend_from_slice(state.map_or(&[], Raw::slots));
+        self.save(slots);
     }
 
     /// Whether the record at `at` follows a request for a mutex that stays in the trace. Without it, the
@@ -210,13 +163,7 @@ impl Watch {
 
     /// Follows a record that opens and closes no frame.
     #[inline(always)]
-    fn other(
-        &mut self,
-        record: Raw<'_>,
-        at: Place,
-        shared: &mut Shared,
-        seen: &mut Seen,
-    ) -> Option<Place> {
+    fn other(&mut self, record: Raw<'_>, at: Place, shared: &mut Shared) -> Option<Place> {
         match record.kind() {
             MutexAcquired::KIND => {
                 self.hold((false, { record.fields::<MutexAcquired>().lock }.0), at)
@@ -235,7 +182,7 @@ impl Watch {
             Pause::KIND | Stop::KIND => shared.pauses.pause(record.ticks()),
             Resume::KIND => shared.pauses.resume(record.ticks()),
             GapEnd::KIND | UserCounter::KIND | MutexAcquire::KIND => {}
-            DeviceKernel::KIND | DeviceCopy::KIND => seen.from = seen.from.min(record.extent().0),
+            DeviceKernel::KIND | DeviceCopy::KIND => {}
             _ => return Some(at),
         }
         None

@@ -22,7 +22,8 @@ pub struct Chunk {
 }
 
 thread_local! {
-    static SCRATCH: RefCell<(Codec, Vec<u8>)> = RefCell::default();
+    /// Boxed, because the recorder has this too, and its thread-local storage must stay small.
+    static SCRATCH: RefCell<Box<(Codec, Vec<u8>)>> = RefCell::default();
 }
 
 impl Chunk {
@@ -39,8 +40,8 @@ impl Chunk {
 
     /// The records of a chunk that holds some; `None` if it is damaged.
     pub fn records(&self, storage: &Storage) -> io::Result<Option<Vec<Slot>>> {
-        SCRATCH.with_borrow_mut(|(codec, body)| {
-            let mut slots = Vec::new();
+        SCRATCH.with_borrow_mut(|scratch| {
+            let ((codec, body), mut slots) = (&mut **scratch, Vec::new());
             let sound = self.body(storage, body)?;
             Ok((sound && codec.decode(body, self.header.records.into(), &mut slots).is_some())
                 .then_some(slots))

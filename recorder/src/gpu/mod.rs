@@ -17,7 +17,8 @@ use otrace_format::record::omp::thread::COURIER;
 use otrace_format::record::{Launch, Record};
 
 pub use self::pool::{BUFFER_BYTES, Pool};
-use crate::writer::{self, LOCAL, Writer};
+use crate::local::LOCAL;
+use crate::writer::{self, Writer};
 use crate::{names, session};
 
 /// One source's launches. Their ids count up, and may wrap in their low 32 bits.
@@ -53,7 +54,7 @@ impl Launches {
             return;
         }
         LOCAL.with(|local| {
-            if local.writer.get().is_null() && local.kind.get() == 0 {
+            if local.writer().is_null() && local.kind.get() == 0 {
                 local.kind.set(COURIER);
             }
         });

@@ -41,10 +41,13 @@ fn guessed(guesses: &mut Guesses, text: Text) -> LabelId {
 #[inline(always)]
 fn record<R: Record>(group: &AtomicBool, make: impl FnOnce(&mut Guesses) -> R) {
     if group.load(Relaxed) && !chain::is_calling() {
-        writer::with(|writer| {
-            let record = make(&mut writer.guesses);
-            writer.write(record);
-        });
+        writer::with(
+            #[inline(always)]
+            move |writer| {
+                let record = make(&mut writer.guesses);
+                writer.write(record);
+            },
+        );
     }
 }
 
@@ -55,7 +58,7 @@ macro_rules! callbacks {
         #[unsafe(no_mangle)]
         #[allow(clippy::too_many_arguments, unused_variables, reason = "one shape serves them all")]
         extern "C" fn $name($($argument: $type),*) {
-            callbacks!(@$order pass_on!($name($($argument: $type),*)), record(&$group, |$guesses| $record));
+            callbacks!(@$order pass_on!($name($($argument: $type),*)), record(&$group, #[inline(always)] move |$guesses| $record));
         }
     )+};
     (@begin $theirs:expr, $ours:expr) => {{ $theirs; $ours }};

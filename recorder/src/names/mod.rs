@@ -13,7 +13,7 @@ use otrace_format::dictionary::{Table, fact};
 pub use self::labels::{Guesses, c_label, label, own_label};
 pub use self::log::{Log, Mirror, entries, lock};
 pub use self::modules::{list_modules, loaded_library};
-pub use self::sites::site;
+pub use self::sites::{ready_site, site};
 
 /// The bytes of a fact's value that are kept.
 const MAX_VALUE: usize = 16 << 10;

@@ -18,22 +18,40 @@ const PLACES: usize = 1 << 16;
 /// A place holds 0, or an address above an id.
 static TABLE: [AtomicU64; PLACES] = [const { AtomicU64::new(0) }; PLACES];
 
-/// What a place holds after its site's library is unloaded: an id, with an address that none has.
-const FORGOTTEN: u64 = 1;
+/// What a place holds after its site's library is unloaded: an address that none has.
+const FORGOTTEN: u64 = u64::MAX;
 
 /// The id of the return address `address`, which is defined if it is new.
 #[inline(always)]
 pub fn site(address: *const c_void) -> SiteId {
-    if address.is_null() {
+    ready_site(address).unwrap_or_else(|| search(address as u64))
+}
+
+/// The same if one look finds it, as it nearly always does. A caller that then makes no call saves no registers.
+#[inline(always)]
+pub fn ready_site(address: *const c_void) -> Option<SiteId> {
+    // An empty place is just what a null address would hold.
+    let id = TABLE[first_place(address as u64)].load(Acquire) ^ (address as u64) << 16;
+    u16::try_from(id).ok().map(SiteId)
+}
+
+#[inline(always)]
+fn first_place(address: u64) -> usize {
+    ((address as u32).wrapping_mul(0x9e37_79b9) >> 16) as usize
+}
+
+#[cold]
+#[inline(never)]
+fn search(address: u64) -> SiteId {
+    if address == 0 {
         return SiteId::NONE;
     }
-    find(address as u64).unwrap_or_else(|_| define(address as u64))
+    find(address).unwrap_or_else(|_| define(address))
 }
 
 /// The id of `address`, or else the free place for it.
-#[inline(always)]
 fn find(address: u64) -> Result<SiteId, usize> {
-    let mut place = (address.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 48) as usize;
+    let mut place = first_place(address);
     loop {
         let held = TABLE[place % PLACES].load(Acquire);
         if held & !0xffff == address << 16 {

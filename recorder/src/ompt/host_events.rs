@@ -8,10 +8,10 @@ use otrace_format::record::omp::sync;
 use otrace_format::record::*;
 use otrace_format::settings::Events;
 
-use super::{Code, Data, Registry, begins, ends, load, store};
+use super::{Code, Data, Registry, begins, load, scope, store};
+use crate::local::LOCAL;
 use crate::names::{label, site};
-use crate::writer::{self, LOCAL};
-use crate::{host, session};
+use crate::{host, session, writer};
 
 pub(super) fn register(registry: &mut Registry) {
     registry.add(1, "thread_begin", thread_begin as _);
@@ -65,15 +65,18 @@ pub(super) extern "C" fn parallel_begin(
     code: Code,
 ) {
     const LEAGUE: c_int = 0x4000_0000;
-    writer::with(|writer| {
-        let (site, requested, region) = (site(code), narrow(requested), writer.new_region());
-        store(parallel, region.0.into());
-        if flags & LEAGUE == 0 {
-            writer.write(ParallelBegin { site, requested, region });
-        } else {
-            writer.write(TeamsBegin { site, requested, region });
-        }
-    });
+    writer::with(
+        #[inline(always)]
+        move |writer| {
+            let (site, requested, region) = (site(code), narrow(requested), writer.new_region());
+            store(parallel, region.0.into());
+            if flags & LEAGUE == 0 {
+                writer.write(ParallelBegin { site, requested, region });
+            } else {
+                writer.write(TeamsBegin { site, requested, region });
+            }
+        },
+    );
 }
 
 pub(super) extern "C" fn parallel_end() {
@@ -93,18 +96,22 @@ pub(super) extern "C" fn implicit_task(
         return writer::end(ImplicitEnd {});
     }
     store(task, 0);
-    writer::if_started(|writer| {
-        let (index, size, region) = (narrow(index), narrow(size), RegionId(load(parallel) as u32));
-        writer.running = 0;
-        if flags & INITIAL != 0 {
-            return writer.write(InitialBegin { index, size, region });
-        }
-        // Only now has the runtime bound the thread to its place.
-        if !std::mem::replace(&mut writer.placed, true) {
-            writer.announce();
-        }
-        writer.write(ImplicitBegin { index, size, region });
-    });
+    writer::if_started(
+        #[inline(always)]
+        move |writer| {
+            let (index, size, region) =
+                (narrow(index), narrow(size), RegionId(load(parallel) as u32));
+            writer.running = 0;
+            if flags & INITIAL != 0 {
+                return writer.write(InitialBegin { index, size, region });
+            }
+            // Only now has the runtime bound the thread to its place.
+            if !std::mem::replace(&mut writer.placed, true) {
+                writer.announce();
+            }
+            writer.write(ImplicitBegin { index, size, region });
+        },
+    );
 }
 
 pub(super) extern "C" fn work(
@@ -115,24 +122,12 @@ pub(super) extern "C" fn work(
     count: u64,
     code: Code,
 ) {
-    if begins(endpoint) {
-        let count = count.min(u32::MAX.into()) as u32;
-        writer::with(|writer| {
-            writer.write(WorkBegin { site: site(code), kind: kind as u16, count })
-        });
-    }
-    if ends(endpoint) {
-        writer::end(WorkEnd {});
-    }
+    let (kind, count) = (kind as u16, count.min(u32::MAX.into()) as u32);
+    scope(endpoint, code, move |site| WorkBegin { site, kind, count }, WorkEnd {});
 }
 
 pub(super) extern "C" fn masked(endpoint: c_int, _parallel: Data, _task: Data, code: Code) {
-    if begins(endpoint) {
-        writer::with(|writer| writer.write(MaskedBegin { site: site(code) }));
-    }
-    if ends(endpoint) {
-        writer::end(MaskedEnd {});
-    }
+    scope(endpoint, code, move |site| MaskedBegin { site }, MaskedEnd {});
 }
 
 #[inline(always)]
@@ -143,12 +138,8 @@ pub(super) extern "C" fn wait(
     _task: Data,
     code: Code,
 ) {
-    if begins(endpoint) {
-        writer::with(|writer| writer.write(SyncBegin { site: site(code), kind: kind as u16 }));
-    }
-    if ends(endpoint) {
-        writer::end(SyncEnd { kind: kind as u16 });
-    }
+    let kind = kind as u16;
+    scope(endpoint, code, move |site| SyncBegin { site, kind }, SyncEnd { kind });
 }
 
 /// A barrier or a taskwait is all wait. A taskgroup's region is the user's code, with the wait at its end.
@@ -162,8 +153,13 @@ pub(super) extern "C" fn sync_region(
     if kind != sync::TASKGROUP.into() {
         wait(kind, endpoint, parallel, task, code);
     } else if begins(endpoint) {
-        writer::with(|writer| writer.write(Taskgroup { site: site(code) }));
+        taskgroup(code);
     }
+}
+
+#[inline(never)]
+extern "C" fn taskgroup(code: Code) {
+    writer::with(|writer| writer.write(Taskgroup { site: site(code) }));
 }
 
 pub(super) extern "C" fn sync_region_wait(

@@ -13,9 +13,10 @@ mod tr4;
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::sync::atomic::AtomicU64;
 
+use otrace_format::record::{Record, SiteId};
 use otrace_format::settings::Events;
 
-use crate::{config, host, names, session};
+use crate::{config, host, names, session, writer};
 
 /// `ompt_data_t`: a word that the runtime keeps for us with each region and task.
 type Data = *mut u64;
@@ -38,6 +39,42 @@ fn begins(endpoint: c_int) -> bool {
 #[inline(always)]
 fn ends(endpoint: c_int) -> bool {
     endpoint & END != 0
+}
+
+/// Writes the begin of a scope at `code`, or its end, or both.
+#[inline(always)]
+fn scope<B: Record>(
+    endpoint: c_int,
+    code: Code,
+    begin: impl FnOnce(SiteId) -> B,
+    end: impl Record,
+) {
+    #[cold]
+    #[inline(never)]
+    extern "C" fn any<B: Record>(
+        endpoint: c_int,
+        code: Code,
+        begin: impl FnOnce(SiteId) -> B,
+        end: impl Record,
+    ) {
+        if begins(endpoint) {
+            writer::with(move |writer| writer.write(begin(names::site(code))));
+        }
+        if ends(endpoint) {
+            writer::end(end);
+        }
+    }
+    if endpoint == END {
+        writer::end(end);
+    } else if let (BEGIN, Some(site)) = (endpoint, names::ready_site(code)) {
+        let record = begin(site);
+        writer::with(
+            #[inline(always)]
+            move |writer| writer.write(record),
+        );
+    } else {
+        any(endpoint, code, begin, end);
+    }
 }
 
 /// What `data` holds; 0 for a null pointer.

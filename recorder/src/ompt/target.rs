@@ -9,7 +9,7 @@ use otrace_format::record::*;
 use otrace_format::settings::Events;
 
 use super::device_trace::Id;
-use super::{BEGIN, Code, Data, END, Lookup, Registry, begins, device_trace, ends};
+use super::{BEGIN, Code, Data, END, Lookup, Registry, begins, device_trace, ends, scope};
 use crate::names::{self, c_label, site};
 use crate::{config, host, writer};
 
@@ -54,14 +54,8 @@ pub(super) extern "C" fn target(
     _id: u64,
     code: Code,
 ) {
-    if begins(endpoint) {
-        writer::with(|writer| {
-            writer.write(TargetBegin { site: site(code), kind: kind as u16, device })
-        });
-    }
-    if ends(endpoint) {
-        writer::end(TargetEnd {});
-    }
+    let kind = kind as u16;
+    scope(endpoint, code, move |site| TargetBegin { site, kind, device }, TargetEnd {});
 }
 
 #[allow(clippy::too_many_arguments, reason = "the signature is OpenMP's")]
@@ -92,39 +86,48 @@ fn data_operation(
     bytes: u64,
     code: Code,
 ) {
-    writer::with(|writer| {
-        let (op, src, dest) = (op as u16, Word(src), Word(dest));
-        let allocates = data::plain(op) == data::ALLOC;
-        if begins(endpoint) {
-            // An allocation's address is known only at its end.
-            let dest = if allocates { Word(0) } else { dest };
-            let (src_device, dest_device) = (src_device as i16, dest_device as i16);
-            writer.write(DataBegin {
-                site: site(code),
-                op,
-                src_device,
-                dest_device,
-                src,
-                dest,
-                bytes,
-            });
-            if device_trace::direction(op).is_some() {
-                device_trace::launch(writer, id);
+    writer::with(
+        #[inline(always)]
+        move |writer| {
+            let (op, src, dest) = (op as u16, Word(src), Word(dest));
+            let allocates = data::plain(op) == data::ALLOC;
+            if begins(endpoint) {
+                // An allocation's address is known only at its end.
+                let dest = if allocates { Word(0) } else { dest };
+                let (src_device, dest_device) = (src_device as i16, dest_device as i16);
+                writer.write(DataBegin {
+                    site: site(code),
+                    op,
+                    src_device,
+                    dest_device,
+                    src,
+                    dest,
+                    bytes,
+                });
+                if device_trace::direction(op).is_some() {
+                    device_trace::launch(writer, id);
+                }
             }
-        }
-        let (label, space) = (LabelId::NONE, LabelId::NONE);
-        let counts = || config::get().settings.events.has(Events::MEMORY);
-        // Before the memory is freed, and after it is allocated: another thread may be given the address.
-        if begins(endpoint) && data::plain(op) == data::DELETE && counts() {
-            writer.write(Free { label, space, device: src_device, address: src, bytes });
-        }
-        if ends(endpoint) {
-            writer.write(DataEnd { dest: if allocates { dest } else { Word(0) } });
-            if allocates && dest.0 != 0 && counts() {
-                writer.write(Allocate { label, space, device: dest_device, address: dest, bytes });
+            let (label, space) = (LabelId::NONE, LabelId::NONE);
+            let counts = || config::get().settings.events.has(Events::MEMORY);
+            // Before the memory is freed, and after it is allocated: another thread may be given the address.
+            if begins(endpoint) && data::plain(op) == data::DELETE && counts() {
+                writer.write(Free { label, space, device: src_device, address: src, bytes });
             }
-        }
-    });
+            if ends(endpoint) {
+                writer.write(DataEnd { dest: if allocates { dest } else { Word(0) } });
+                if allocates && dest.0 != 0 && counts() {
+                    writer.write(Allocate {
+                        label,
+                        space,
+                        device: dest_device,
+                        address: dest,
+                        bytes,
+                    });
+                }
+            }
+        },
+    );
 }
 
 #[allow(clippy::too_many_arguments, reason = "the signature is OpenMP's")]

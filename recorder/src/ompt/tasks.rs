@@ -34,43 +34,51 @@ pub(super) extern "C" fn task_create(
 ) {
     if flags & TASKWAIT != 0 {
         // This is a wait for dependences, in a task's clothes. libomp aborts if its data is written.
-        writer::with(|writer| {
+        writer::with(move |writer| {
             writer.write(SyncBegin { site: site(code), kind: sync::DEPENDENCES })
         });
     } else if flags & (EXPLICIT | TARGET) != 0 {
-        writer::with(|writer| {
-            let task = writer.new_task(site(code));
-            store(new, task.0);
-            writer.write(TaskCreate {
-                task: task.with((flags >> 24) as u8 & !1 | u8::from(flags & TARGET != 0)),
-            });
-        });
+        writer::with(
+            #[inline(always)]
+            move |writer| {
+                let task = writer.new_task(site(code));
+                store(new, task.0);
+                writer.write(TaskCreate {
+                    task: task.with((flags >> 24) as u8 & !1 | u8::from(flags & TARGET != 0)),
+                });
+            },
+        );
     }
 }
 
 pub(super) extern "C" fn task_schedule(prior: Data, status: c_int, next: Data) {
-    writer::if_started(|writer| {
-        let (prior, status) = (TaskWord(load(prior)), status as u8);
-        match status {
-            status::TASKWAIT_COMPLETE => return writer.write(SyncEnd { kind: sync::DEPENDENCES }),
-            status::EARLY_FULFILL | status::LATE_FULFILL => {
-                return writer.write(TaskFulfill { task: prior.with(status) });
+    writer::if_started(
+        #[inline(always)]
+        move |writer| {
+            let (prior, status) = (TaskWord(load(prior)), status as u8);
+            match status {
+                status::TASKWAIT_COMPLETE => {
+                    return writer.write(SyncEnd { kind: sync::DEPENDENCES });
+                }
+                status::EARLY_FULFILL | status::LATE_FULFILL => {
+                    return writer.write(TaskFulfill { task: prior.with(status) });
+                }
+                // A detached task of a cancelled group is fulfilled with this status, and no task follows it.
+                status::CANCEL if next.is_null() => {
+                    return writer.write(TaskFulfill { task: prior.with(status) });
+                }
+                _ => {}
             }
-            // A detached task of a cancelled group is fulfilled with this status, and no task follows it.
-            status::CANCEL if next.is_null() => {
-                return writer.write(TaskFulfill { task: prior.with(status) });
+            let next = TaskWord(load(next)).with(status);
+            if std::mem::replace(&mut writer.running, next.id()) != prior.id() {
+                writer.write(TaskSchedule { next, prior });
+            } else if status::is_final(status) {
+                writer.write(TaskEnd { next });
+            } else {
+                writer.write(TaskSwitch { next });
             }
-            _ => {}
-        }
-        let next = TaskWord(load(next)).with(status);
-        if std::mem::replace(&mut writer.running, next.id()) != prior.id() {
-            writer.write(TaskSchedule { next, prior });
-        } else if status::is_final(status) {
-            writer.write(TaskEnd { next });
-        } else {
-            writer.write(TaskSwitch { next });
-        }
-    });
+        },
+    );
 }
 
 /// `ompt_dependence_t`, which TR4 lays out alike.

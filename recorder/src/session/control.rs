@@ -45,7 +45,7 @@ impl Control {
     }
 
     fn push(&mut self, record: impl Record) {
-        self.producer.push(&record.to_slots(config::get().clock.now())[..1]);
+        self.producer.push([record.to_slots(config::get().clock.now())[0]]);
     }
 
     /// Writes down a change between paused and not. The ring's last slot is kept for the stop.

@@ -7,13 +7,13 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use std::time::{Duration, Instant};
 
 use otrace_format::chunk::{Checkpoint, Reason};
-use otrace_format::codec::MAX_CHUNK_SLOTS;
 use otrace_format::identity::Identity;
 use otrace_format::pack::{MAX_LIVE, Packer};
-use otrace_format::record::{Slot, Ticks};
+use otrace_format::record::Ticks;
 use otrace_format::run;
 
 use super::control::Control;
+use super::intake::{Intake, Part};
 use super::output::{Descriptor, Full, Output};
 use super::rings::{self, Rings};
 use super::threads::Cpus;
@@ -89,7 +89,7 @@ fn open() -> io::Result<Drain> {
         session,
         packer: Packer::new(identity, 0),
         output: Output::new(session),
-        slots: Vec::new(),
+        intake: Intake::default(),
         chunks: Vec::new(),
         packed: Vec::new(),
         horizon: Ticks(0),
@@ -104,7 +104,7 @@ struct Drain {
     session: &'static Session,
     packer: Packer,
     output: Output,
-    slots: Vec<Slot>,
+    intake: Intake,
     /// Chunks that are yet to be written.
     chunks: Vec<u8>,
     /// How far each ring is in `chunks`. Its tail moves only once they are in the file.
@@ -212,9 +212,8 @@ impl Drain {
 
         let (all, before) = (all || over, self.output.position);
         for (number, (ring, head)) in heads.into_iter().enumerate() {
-            if all || number == 0 || head - ring.ring().consumed() >= ring.capacity() / 8 {
-                self.drain(number as u16, ring, head)?;
-            }
+            let least = if all || number == 0 { 1 } else { ring.capacity() / 8 };
+            self.drain(number as u16, ring, head, least)?;
         }
         if !all {
             return self.write().map(|()| None);
@@ -252,32 +251,19 @@ impl Drain {
         Ok(ending)
     }
 
-    fn drain(&mut self, number: u16, mapped: Mapped, head: u64) -> Result<(), Full> {
-        // In a flight recorder, no chunk may be a large part of the file.
-        let most = self.last.map_or(u64::MAX, |last| last / 256).min(MAX_CHUNK_SLOTS as u64);
-        let ring = mapped.ring();
-        let mut position = ring.consumed();
-        while position < head {
+    /// Packs a ring's records before `head`: all that its thread has drafted, and then the rest if they take
+    /// `least` slots.
+    fn drain(&mut self, number: u16, mapped: Mapped, head: u64, least: u64) -> Result<(), Full> {
+        let mut position = mapped.ring().consumed();
+        while let Some(part) = Part::first(mapped, position..head, least) {
             self.make_way()?;
-            // Equal parts, since a short last chunk would compress badly.
-            let left = head - position;
-            self.slots.clear();
-            ring.copy(position, left.div_ceil(left.div_ceil(most)) as usize, &mut self.slots);
-            match self.packer.records(
-                number,
-                position,
-                &self.slots,
-                names::entries(),
-                &mut self.chunks,
-            ) {
-                0 => {
-                    return Err(Full(
-                        Reason::Fault,
-                        "cannot go on: the program has written over a ring".into(),
-                    ));
-                }
-                packed => position += packed as u64,
+            let packed =
+                self.intake.pack(&mut self.packer, (number, mapped), part, &mut self.chunks);
+            if packed == 0 {
+                let why = "cannot go on: the program has written over a ring";
+                return Err(Full(Reason::Fault, why.into()));
             }
+            position += packed as u64;
             self.packed.push((mapped, position));
             if self.chunks.len() >= WRITE_BYTES {
                 self.write()?;

@@ -12,8 +12,9 @@ use otrace_format::chunk::Reason;
 use otrace_format::settings::Settings;
 
 use super::{Session, control, drain, threads};
+use crate::local::LOCAL;
 use crate::names::{self, Log};
-use crate::writer::{LOCAL, Writer};
+use crate::writer::Writer;
 use crate::{config, host};
 
 /// How long the first event waits for the trace to be created, and the exit for a drain that is stuck.
@@ -107,7 +108,7 @@ extern "C" fn before_fork() {
     // Another library's handler may run in the child before ours, and must not reach the parent's ring.
     let writer = LOCAL.with(|local| {
         local.barred.set(true);
-        local.writer.replace(null_mut())
+        local.replace_writer(null_mut())
     });
     // SAFETY: we hold the lock.
     unsafe { *HELD.0.get() = Some((log, writer)) };
@@ -121,7 +122,7 @@ fn after_fork() -> Option<(MutexGuard<'static, Log>, *mut Writer)> {
 
 extern "C" fn in_parent() {
     if let Some((_, writer)) = after_fork() {
-        LOCAL.with(|local| local.writer.set(writer));
+        LOCAL.with(|local| local.replace_writer(writer));
     }
 }
 

@@ -3,6 +3,7 @@
 mod bell;
 mod control;
 mod drain;
+mod intake;
 mod life;
 mod output;
 mod rings;

@@ -14,8 +14,10 @@ use std::time::Duration;
 
 use memmap2::{MmapOptions, MmapRaw};
 use otrace_format::chunk::Tally;
+use otrace_format::codec::MAX_CHUNK_SLOTS;
 use otrace_format::dictionary::MAX_LOG;
 use otrace_format::identity::Identity;
+use otrace_format::pack::DRAFT_SLOTS;
 use otrace_format::ring::{CONTROL_RING, MAX_RINGS, Ring};
 use otrace_format::ring_file::{self, Head, LOG_AT, OWNER_AT, RING_HEAD, word};
 use otrace_format::{VERSION, run};
@@ -35,6 +37,23 @@ impl Words {
         let words = unsafe { std::slice::from_raw_parts(map.as_ptr().cast(), map.len() / 8) };
         std::mem::forget(map);
         Self(words)
+    }
+
+    fn private(slots: usize) -> Option<Self> {
+        MmapOptions::new()
+            .len(RING_HEAD + 16 * slots)
+            .map_anon()
+            .ok()
+            .map(|map| Self::leak(map.into()))
+    }
+
+    fn ring(self) -> Ring<'static> {
+        let (counters, slots) = self.0.split_at(RING_HEAD / 8);
+        Ring {
+            head: &counters[word::HEAD],
+            tail: &counters[word::TAIL],
+            slots: slots.as_chunks().0,
+        }
     }
 
     /// Puts private memory in the mapping's place.
@@ -60,38 +79,42 @@ impl Words {
 
 /// One ring's memory.
 #[derive(Clone, Copy)]
-pub struct Mapped(Words);
+pub struct Mapped {
+    records: Words,
+    /// Private, since it holds nothing that the ring does not.
+    drafts: Option<Words>,
+}
 
 impl Mapped {
     /// The ring in it.
     pub fn ring(&self) -> Ring<'static> {
-        let (counters, slots) = self.0.0.split_at(RING_HEAD / 8);
-        Ring {
-            head: &counters[word::HEAD],
-            tail: &counters[word::TAIL],
-            slots: slots.as_chunks().0,
-        }
+        self.records.ring()
+    }
+
+    /// The ring through which its thread sends drafts to the drain, if it may.
+    pub fn drafts(&self) -> Option<Ring<'static>> {
+        self.drafts.map(Words::ring)
     }
 
     /// Its slots.
     pub fn capacity(&self) -> u64 {
-        (self.0.0.len() - RING_HEAD / 8) as u64 / 2
+        self.ring().slots.len() as u64
     }
 
     /// Counts a record that found no room.
     pub fn count_drop(&self) {
-        self.0.0[word::TALLY].fetch_add(1, Relaxed);
+        self.records.0[word::TALLY].fetch_add(1, Relaxed);
     }
 
     /// Counts a wait for room.
     pub fn count_stall(&self, length: Duration) {
-        self.0.0[word::TALLY + 1].fetch_add(1, Relaxed);
-        self.0.0[word::TALLY + 2].fetch_add(length.as_nanos() as u64, Relaxed);
+        self.records.0[word::TALLY + 1].fetch_add(1, Relaxed);
+        self.records.0[word::TALLY + 2].fetch_add(length.as_nanos() as u64, Relaxed);
     }
 
     pub(super) fn tally(&self) -> Tally {
         let [dropped, stalls, stalled_ns] =
-            [0, 1, 2].map(|index| self.0.0[word::TALLY + index].load(Relaxed));
+            [0, 1, 2].map(|index| self.records.0[word::TALLY + index].load(Relaxed));
         Tally { dropped, stalls, stalled_ns }
     }
 }
@@ -220,6 +243,11 @@ impl RingFile {
     }
 }
 
+/// Whether a draft is a small part of a ring of `slots`, and no more than a chunk may be.
+fn takes_drafts(slots: usize) -> bool {
+    slots as u64 >= 8 * DRAFT_SLOTS && super::intake::most_in_a_chunk() == MAX_CHUNK_SLOTS as u64
+}
+
 /// A process's rings. The list only grows, and is read without a lock.
 pub(super) struct Rings {
     file: Option<RingFile>,
@@ -251,9 +279,9 @@ impl Rings {
                 .inspect_err(|_| file.field(offset_of!(Head, partial)).store(1, Relaxed))
                 .ok()
         });
-        let memory =
-            shared.or_else(|| MmapOptions::new().len(length).map_anon().ok().map(MmapRaw::from))?;
-        let ring = *place.get_or_init(|| Mapped(Words::leak(memory)));
+        let records = shared.map(Words::leak).or_else(|| Words::private(slots))?;
+        let drafts = takes_drafts(slots).then(|| Words::private(slots / 4)).flatten();
+        let ring = *place.get_or_init(|| Mapped { records, drafts });
         self.count.store(count + 1, Release);
         Some((number, ring))
     }
@@ -280,7 +308,7 @@ impl Rings {
     /// In a forked child: lets go of the parent's ring file, and so of its lock.
     pub fn disown(&self) {
         if let Some(file) = &self.file {
-            self.all().map(|ring| ring.0).chain([file.head]).for_each(Words::disown);
+            self.all().map(|ring| ring.records).chain([file.head]).for_each(Words::disown);
         }
     }
 }

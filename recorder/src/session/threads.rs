@@ -8,7 +8,8 @@ use std::sync::OnceLock;
 use otrace_format::record::{LabelId, Thread, ThreadExit};
 
 use super::{Session, life};
-use crate::writer::{LOCAL, Writer};
+use crate::local::LOCAL;
+use crate::writer::Writer;
 use crate::{host, names};
 
 /// A bit for each of 4,096 processors.
@@ -52,7 +53,7 @@ extern "C" fn thread_exits(round: *mut c_void) {
         return call_at_exit(round as usize + 1);
     }
     // SAFETY: the writer was this thread's alone, and the thread now lets go of it.
-    let writer = unsafe { LOCAL.with(|local| local.writer.replace(null_mut())).as_mut() };
+    let writer = unsafe { LOCAL.with(|local| local.replace_writer(null_mut())).as_mut() };
     if let (Some(writer), Some(session)) = (writer, life::current()) {
         writer.write(ThreadExit {});
         host::cold(|| host::lock(&session.threads).free.push(writer));
@@ -67,10 +68,10 @@ pub fn attach(may_start: bool) -> *mut Writer {
         if life::may_record(may_start) && !local.barred.replace(true) {
             let writer =
                 host::cold(|| life::started(may_start)?.new_stream(local.kind.get())).flatten();
-            local.writer.set(writer.unwrap_or(null_mut()));
+            local.replace_writer(writer.unwrap_or(null_mut()));
             local.barred.set(false);
         }
-        local.writer.get()
+        local.writer()
     })
 }
 

@@ -12,26 +12,39 @@ use crate::traced::printed;
 
 #[test]
 fn after_a_threads_first_event_nothing_is_allocated() {
+    // Small rings wrap and fill. In large ones, the threads draft.
+    for size in ["4K", "1M"] {
+        let scratch = Scratch::new();
+        let program = Build::clang("recording/allocations.c").done();
+        let ran = scratch.record(&["--ring-size", size], program).succeeds();
+        assert_ne!(printed(&ran, "starting"), "0", "the count does not see the recorder");
+        assert_eq!(printed(&ran, "recording"), "0");
+        let dump = scratch.otrace(&["dump", "run.bin"]).succeeds().stdout;
+        let counts = [" KernelBegin", " WorkBegin"].map(|kind| dump.matches(kind).count());
+        assert_eq!(counts, [10_000, 200]);
+        assert!(dump.contains("\"4999 on thread 1\""));
+    }
+}
+
+/// glibc keeps 512 bytes for all the libraries that would like a fixed place in every thread.
+#[test]
+fn the_thread_locals_are_few_enough_for_the_short_way_to_them() {
     let scratch = Scratch::new();
-    let program = Build::clang("recording/allocations.c").done();
-    // The rings are small, so that they also wrap and fill.
-    let ran = scratch.record(&["--ring-size", "4K"], program).succeeds();
-    assert_ne!(printed(&ran, "starting"), "0", "the count does not see the recorder");
-    assert_eq!(printed(&ran, "recording"), "0");
-    let dump = scratch.otrace(&["dump", "run.bin"]).succeeds().stdout;
-    assert_eq!(
-        [" KernelBegin", " WorkBegin"].map(|kind| dump.matches(kind).count()),
-        [10_000, 200]
-    );
-    assert!(dump.contains("\"4999 on thread 1\""));
+    let script = r#"readelf -lW "$OTRACE_LIBRARY" | awk '$1 == "TLS" { print $6 }'"#;
+    let size = scratch.record(&[], "sh").args(["-c", script]).succeeds().stdout;
+    assert!(u32::from_str_radix(&size.trim()[2..], 16).unwrap() <= 256, "{size}");
 }
 
 #[test]
-fn ten_million_events_pass_through_small_rings_in_order() {
-    for clock in ["auto", "monotonic"] {
+fn ten_million_events_pass_through_the_rings_in_order() {
+    let no_fixed_place = "glibc.rtld.optional_static_tls=0";
+    for (size, clock, tunables) in
+        [("64K", "auto", no_fixed_place), ("1M", "auto", ""), ("1M", "monotonic", "")]
+    {
         let scratch = Scratch::new();
         let program = Build::plain("recording/flood.c").done();
-        scratch.record(&["--ring-size", "64K", "--clock", clock], program).succeeds();
+        let record = scratch.record(&["--ring-size", size, "--clock", clock], program);
+        record.env("GLIBC_TUNABLES", tunables).succeeds();
         let summary = Summary::read(&scratch.join("run.bin"), Check::Everything).unwrap();
         assert!(summary.is_complete() && summary.tally.dropped == 0);
 
