@@ -10,7 +10,7 @@ use crate::progress::Progress;
 use crate::source::{Source, Window};
 
 /// However many jobs there are, this many processes keep well within the usual limit on open files.
-const MOST_AT_ONCE: usize = 64;
+pub(crate) const MOST_AT_ONCE: usize = 64;
 
 /// Feeds each process's batches, in order, to a reader of its own that `start` makes. Processes finish
 /// in any order. `doing` labels the progress bar.

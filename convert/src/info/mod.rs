@@ -22,9 +22,7 @@ use crate::progress::Progress;
 use crate::replay::{Extent, thread_name};
 use crate::run::{Run, Status, ending, metadata};
 use crate::source::{Source, Window};
-
-/// However many jobs there are, this many processes keep well within the usual limit on open files.
-const MOST_AT_ONCE: usize = 64;
+use crate::sweep::MOST_AT_ONCE;
 
 /// What is known of a run.
 pub struct Info {

@@ -145,7 +145,7 @@ impl Closing {
         } else if let Some(signal) = self.status.signal() {
             format!("signal {signal} ended the program, with no OpenMP or Kokkos event before it")
         } else if self.exports.has_libomp || modules.iter().any(openmp::is_runtime) {
-            "the program ran no OpenMP construct, or its runtime did not load the recorder; \
+            "the program ran no OpenMP construct, or the recorder did not attach to its runtime; \
              OMP_TOOL_VERBOSE_INIT=stderr shows which"
                 .into()
         } else {

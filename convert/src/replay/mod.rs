@@ -45,8 +45,8 @@ pub(crate) use self::thread::thread_name;
 pub(crate) use self::timing::{Extent, Timing};
 use crate::symbols::Symbolizer;
 
-/// A batch is cut when it has about this many events, so that it stays in a core's cache.
-const BATCH_EVENTS: usize = 16 << 10;
+/// A batch is cut when it has about this many events and details, so that it stays in a core's cache.
+const BATCH_SIZE: usize = 16 << 10;
 
 /// A ring's number.
 type Ring = usize;
@@ -123,7 +123,7 @@ impl Replay {
 
     /// Replays until the batch is full, and returns whether there is more.
     fn advance(&mut self) -> std::io::Result<bool> {
-        while self.sink.events < BATCH_EVENTS {
+        while self.sink.size < BATCH_SIZE {
             let horizon = self.feed.horizon();
             let next = self.ready.peek().map(|first| first.0).filter(|(ticks, _)| *ticks < horizon);
             if let Some(start) =

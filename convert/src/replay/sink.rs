@@ -14,8 +14,8 @@ pub(super) struct Sink {
     rows: Vec<Row>,
     /// The tracks that have events in this batch, or had in the last.
     active: Vec<TrackId>,
-    /// The events in this batch.
-    pub events: usize,
+    /// The events and details in this batch.
+    pub size: usize,
     flows: u64,
     /// The end of the timeline.
     end: Nanos,
@@ -30,7 +30,7 @@ impl Sink {
             process,
             rows: Vec::new(),
             active: Vec::new(),
-            events: 0,
+            size: 0,
             flows: 0,
             details: Vec::new(),
         }
@@ -60,6 +60,7 @@ impl Sink {
             for detail in &self.details {
                 strand.details.push(*detail);
             }
+            self.size += self.details.len();
             self.details.clear();
         }
         if strand.events.len() == strand.events.capacity() {
@@ -67,7 +68,7 @@ impl Sink {
             self.active.extend(Some(track).filter(|_| strand.events.capacity() == 0));
         }
         strand.events.push(event);
-        self.events += 1;
+        self.size += 1;
     }
 
     /// Adds a span with nothing inside it. Its begin takes the pending details.
@@ -101,7 +102,7 @@ impl Sink {
             strands.extend(Some(std::mem::replace(strand, next)).filter(|_| events > 0));
             events > 0
         });
-        self.events = 0;
+        self.size = 0;
         Batch { process: self.process.clone(), strands, last }
     }
 }

@@ -11,7 +11,7 @@ use super::message::{TRACE_PACKET, packet};
 use super::terms::Term;
 use super::{Sequence, SequenceId};
 use crate::stream::{Buffer, Memo, flow_id};
-use crate::timeline::{Arg, Detail, Event, Phase, Process, Strand};
+use crate::timeline::{Arg, Detail, Event, FlowId, Phase, Process, Strand};
 
 /// `TrackEvent`.
 mod event {
@@ -68,12 +68,16 @@ pub(super) fn encode<'a>(
             let elapsed = event.time.since(std::mem::replace(&mut time, event.time));
             if details.is_empty() {
                 stamp(elapsed, stencils.get(key, || encoder.stencil(event, &[])), out);
-            } else if let Some(steady) = steady(details) {
-                stamp(
-                    elapsed,
-                    stencils.get_for(key, steady, || encoder.stencil(event, details)),
-                    out,
-                );
+            } else if let Some((steady, arrow)) = steady(details) {
+                let (start, stencil) =
+                    (out.len(), stencils.get_for(key, steady, || encoder.stencil(event, details)));
+                stamp(elapsed, stencil, out);
+                if let Some(arrow) = arrow {
+                    let event_start = out.len() - usize::from(stencil.event_len);
+                    fixed(event::FLOW, flow_id(process.id, arrow), out);
+                    close(event_start, out);
+                    close(start + 1, out);
+                }
             } else {
                 let (start, stencil) =
                     (out.len(), stencils.get(key, || encoder.stencil(event, &[])));
@@ -93,17 +97,21 @@ fn key(sequence: SequenceId, id: u32, variety: u8) -> u64 {
     u64::from(sequence.0) << 34 | u64::from(id) << 2 | u64::from(variety)
 }
 
-/// All that `details` write, as one number, if that is at most two small arguments. Such details are
-/// mostly the same at each event of a name, like a kernel's kind and backend.
+/// All that `details` write but an arrow, as one number, if that is at most two small arguments. Such details
+/// are mostly the same at each event of a name, like a kernel's kind and backend.
 #[inline(always)]
-fn steady(details: &[Detail]) -> Option<u64> {
-    let mut all = 0;
+fn steady(details: &[Detail]) -> Option<(u64, Option<FlowId>)> {
+    let (mut all, mut arrow) = (0, None);
     for detail in details {
         let (variety, arg, value) = match *detail {
             Detail::Text(arg, text) => (1, arg, text.0.into()),
             Detail::Number(arg, number) => (2, arg, number as u64),
             Detail::Flag(arg) => (3, arg, 0),
             Detail::Team(_) | Detail::Task(_) | Detail::TaskComplete | Detail::Lock { .. } => {
+                continue;
+            }
+            Detail::FlowOut(flow) | Detail::FlowIn(flow) if arrow.is_none() => {
+                arrow = Some(flow);
                 continue;
             }
             _ => return None,
@@ -113,7 +121,7 @@ fn steady(details: &[Detail]) -> Option<u64> {
         }
         all = all << 32 | value << 9 | (arg as u64) << 2 | variety;
     }
-    Some(all)
+    Some((all, arrow))
 }
 
 /// Writes the whole packet of an event that has no other details.
@@ -167,7 +175,12 @@ impl Encoder<'_> {
                 close(start, out);
             }
         }
-        self.details(details, out);
+        self.details(
+            details
+                .iter()
+                .filter(|detail| !matches!(detail, Detail::FlowOut(_) | Detail::FlowIn(_))),
+            out,
+        );
         close(event_start, out);
         let mut bytes = [0; STENCIL];
         bytes[..out.len()].copy_from_slice(out.bytes());
@@ -177,7 +190,7 @@ impl Encoder<'_> {
     }
 
     #[inline(always)]
-    fn details(&mut self, details: &[Detail], out: &mut Buffer) {
+    fn details<'d>(&mut self, details: impl IntoIterator<Item = &'d Detail>, out: &mut Buffer) {
         for detail in details {
             match *detail {
                 Detail::Number(arg, n) => self.argument(arg, annotation::INTEGER, n as u64, out),
