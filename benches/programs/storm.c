@@ -13,6 +13,22 @@ static void barriers(long events) {
   }
 }
 
+// Constructs in random order, so that no stretch repeats another.
+static void irregular(long events) {
+#pragma omp parallel
+  for (unsigned long i = 0, random = 1; i < events / 2; i++) {
+    random = random * 6364136223846793005 + 1;
+    if (random >> 62 == 0) {
+#pragma omp taskwait
+    } else if (random >> 62 == 1) {
+#pragma omp masked
+      sink++;
+    } else {
+#pragma omp barrier
+    }
+  }
+}
+
 static void tasks(long events) {
 #pragma omp parallel
   for (long i = 0; i < events / 50; i++) {
@@ -45,9 +61,10 @@ static void taskwaits(long events, double rate) {
 }
 
 int main(int count, char **words) {
-  if (count != 3) return fputs("usage: storm barriers|tasks|regions|taskwaits|paced COUNT\n", stderr), 2;
+  if (count != 3) return fputs("usage: storm barriers|irregular|tasks|regions|taskwaits|paced COUNT\n", stderr), 2;
   long events = atol(words[2]);
   if (!strcmp(words[1], "barriers")) barriers(events);
+  else if (!strcmp(words[1], "irregular")) irregular(events);
   else if (!strcmp(words[1], "tasks")) tasks(events);
   else if (!strcmp(words[1], "regions")) regions(events);
   else if (!strcmp(words[1], "taskwaits")) taskwaits(events, 0);

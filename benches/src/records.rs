@@ -11,7 +11,7 @@ use otrace_format::record::omp::{status, sync, work};
 use otrace_format::record::*;
 
 /// The mixes that [`storm`] makes.
-pub const MIXES: [&str; 3] = ["loops", "tasks", "kernels"];
+pub const MIXES: [&str; 4] = ["loops", "tasks", "kernels", "irregular"];
 
 struct Storm {
     slots: Vec<Slot>,
@@ -66,7 +66,8 @@ pub fn storm(mix: &str, records: usize) -> (Vec<Slot>, usize) {
         match mix {
             "loops" => storm.loops(step),
             "tasks" => storm.tasks(step),
-            _ => storm.kernels(step),
+            "kernels" => storm.kernels(step),
+            _ => storm.kernels((storm.noise >> 48) as u32),
         }
     }
     (storm.slots, storm.records)

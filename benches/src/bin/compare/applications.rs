@@ -1,6 +1,7 @@
 //! Real programs, with every core busy, against the same runtime untraced.
 
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::Result;
 
@@ -8,10 +9,13 @@ use crate::kit::{Kit, Tool, Workload};
 use crate::sample::{Usage, interval, median};
 use crate::table;
 
+/// Long beside what stopping and continuing every thread takes.
+const TURN: Duration = Duration::from_millis(40);
+
 pub fn slowdown(kit: &Kit, lammps: Option<&Path>, python: Option<&Path>) -> Result<()> {
     let file = |name: &str| kit.file(name).display().to_string();
     // About the same work a thread on any machine, since the iterations grow with the side.
-    let side = (300.0 * (kit.cores as f64).cbrt()).round().to_string();
+    let side = (360.0 * (kit.cores as f64).cbrt()).round().to_string();
     let applications = [
         ("the example solver", Some(kit.file("cg")), vec![side]),
         (
@@ -28,7 +32,9 @@ pub fn slowdown(kit: &Kit, lammps: Option<&Path>, python: Option<&Path>) -> Resu
             continue;
         };
         // Two of them were built by GCC, so both sides run on LLVM's runtime.
-        let variables = vec![("LD_PRELOAD", file("lib/libomp.so.5"))];
+        // Bound, as on a cluster. libgomp would act on OpenMP's own variables too.
+        let variables =
+            vec![("LD_PRELOAD", file("lib/libomp.so.5")), ("KMP_AFFINITY", "compact".into())];
         let workload = Workload {
             name: name.into(),
             program: std::path::absolute(program)?,
@@ -39,7 +45,13 @@ pub fn slowdown(kit: &Kit, lammps: Option<&Path>, python: Option<&Path>) -> Resu
         if !kit.wants(&workload) {
             continue;
         }
-        let rounds = kit.compare([Tool::None, Tool::Otrace], &workload, 3 * kit.rounds)?;
+        let rounds = kit.compare(
+            [Tool::None, Tool::Otrace].map(|tool| (tool, &workload)),
+            3 * kit.rounds,
+            TURN,
+        )?;
+        // Taking turns doubles a trace's length, and so its checkpoints.
+        kit.run(Tool::Otrace, &workload)?;
         let events = kit.info()?["events"].as_f64().unwrap_or(f64::NAN);
         let percent = |round: &[Usage; 2]| 100.0 * (round[1].wall / round[0].wall - 1.0);
         let (seconds, (low, high)) =
@@ -47,7 +59,7 @@ pub fn slowdown(kit: &Kit, lammps: Option<&Path>, python: Option<&Path>) -> Resu
         let (rate, slowdown, bytes) =
             (events / seconds, median(&rounds, percent), kit.size("run.bin")? / events);
         println!(
-            "| {name} | {seconds:.1} | {rate:.0} | {slowdown:+.1}% | {low:+.1}% to {high:+.1}% | {bytes:.2} |"
+            "| {name} | {seconds:.1} | {rate:.0} | {slowdown:+.2}% | {low:+.2}% to {high:+.2}% | {bytes:.2} |"
         );
     }
     Ok(())

@@ -1,23 +1,34 @@
 //! How fast traces are read back, and in how much memory. Outputs are written to memory.
 
+use std::path::Path;
+use std::process::Command;
+
 use anyhow::Result;
 use tempfile::TempDir;
 
-use crate::kit::{Kit, Tool};
+use crate::kit::{Kit, TURN, Tool};
 use crate::recording::STORMS;
 use crate::sample::{self, Usage, median};
-use crate::table;
+use crate::{table, turns};
 
-/// Converts the last trace to `output`, or reports on it. `-` is `/dev/null`.
-fn read_back(kit: &Kit, output: Option<&str>, jobs: usize) -> Result<Usage> {
-    let (memory, mut command) = (TempDir::new_in("/dev/shm")?, kit.command("otrace"));
+/// The command that converts the last trace to `output` in `folder`, or reports on it. `-` is `/dev/null`.
+fn reader(kit: &Kit, folder: &Path, output: Option<&str>, jobs: usize) -> Command {
+    let mut command = kit.command("otrace");
     match output {
         Some("-") => command.args(["convert", "-o", "-"]),
-        Some(output) => command.args(["convert", "-o"]).arg(memory.path().join(output)),
+        Some(output) => command.args(["convert", "-o"]).arg(folder.join(output)),
         None => command.arg("report"),
     };
     command.args(["run.bin", "--jobs", &jobs.to_string()]);
-    sample::run(command)
+    command
+}
+
+fn in_memory() -> Result<TempDir> {
+    Ok(TempDir::new_in("/dev/shm")?)
+}
+
+fn read_back(kit: &Kit, output: Option<&str>, jobs: usize) -> Result<Usage> {
+    sample::run(reader(kit, in_memory()?.path(), output, jobs))
 }
 
 pub fn one_core(kit: &Kit) -> Result<()> {
@@ -35,14 +46,18 @@ pub fn one_core(kit: &Kit) -> Result<()> {
         .map(|(kind, events)| kit.storm(kind, events / 2, 1))
         .filter(|storm| kit.wants(storm))
     {
-        kit.compare([Tool::Floor, Tool::Otrace, Tool::Otf2], &storm, 1)?;
-        let rounds = sample::interleave::<5>(kit.rounds, |contender| {
-            let Some(ours) = contender.checked_sub(1) else {
-                let mut print = kit.command("otf2-print");
-                print.args(["--silent", "otf2/run.otf2"]);
-                return sample::run(print);
-            };
-            read_back(kit, ["run.pftrace", "run.otf2", "run.json"].get(ours).copied(), 1)
+        for tool in [Tool::Floor, Tool::Otrace, Tool::Otf2] {
+            kit.run(tool, &storm)?;
+        }
+        let mut folder = in_memory()?;
+        let rounds = turns::take(kit.rounds, 2 * TURN, || {
+            folder = in_memory()?;
+            let mut print = kit.command("otf2-print");
+            print.args(["--silent", "otf2/run.otf2"]);
+            let [perfetto, otf2, json, report] =
+                [Some("run.pftrace"), Some("run.otf2"), Some("run.json"), None]
+                    .map(|output| reader(kit, folder.path(), output, 1));
+            Ok([print, perfetto, otf2, json, report])
         })?;
         let events = kit.events()? / 1e6;
         let [print, perfetto, otf2, json, report] =
@@ -76,7 +91,7 @@ pub fn scaling(kit: &Kit) -> Result<()> {
     }
     kit.clear(Tool::Otrace)?;
     for rank in 0..16 {
-        let mut storm = kit.storm("barriers", 5_000_000, 1);
+        let mut storm = kit.storm("barriers", 10_000_000, 1);
         storm.variables.extend([("PMI_RANK", rank.to_string()), ("PMI_SIZE", "16".into())]);
         sample::run(kit.under(Tool::Otrace, &storm))?;
     }
@@ -88,13 +103,15 @@ pub fn memory(kit: &Kit) -> Result<()> {
     table(&["Converter's memory on 2 cores", "20 M events, MiB", "200 M events, MiB", "Ratio"]);
     let peaks = |events: u64| -> Result<Vec<f64>> {
         kit.run(Tool::Otrace, &kit.storm("tasks", events / 2, 2))?;
-        [Some("run.pftrace"), Some("run.otf2"), None]
+        [Some("run.pftrace"), Some("-"), Some("run.otf2"), None]
             .into_iter()
             .map(|output| Ok(read_back(kit, output, 2)?.peak_mib))
             .collect()
     };
     let (short, long) = (peaks(20_000_000)?, peaks(200_000_000)?);
-    for (index, name) in ["Perfetto", "OTF2", "`report`"].into_iter().enumerate() {
+    for (index, name) in
+        ["Perfetto", "Perfetto, discarded", "OTF2", "`report`"].into_iter().enumerate()
+    {
         println!(
             "| {name} | {:.1} | {:.1} | {:.2} |",
             short[index],

@@ -2,12 +2,17 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::sample::{self, Usage};
+use crate::turns;
+
+/// The shortest turn of a storm, or of a converter.
+pub const TURN: Duration = Duration::from_millis(8);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Tool {
@@ -127,14 +132,17 @@ impl Kit {
         sample::run(self.under(tool, workload))
     }
 
-    /// Runs `workload` under each of `tools`, interleaved.
+    /// Runs each workload under its tool, in turns of at least `turn`.
     pub fn compare<const N: usize>(
         &self,
-        tools: [Tool; N],
-        workload: &Workload,
+        contenders: [(Tool, &Workload); N],
         rounds: usize,
+        turn: Duration,
     ) -> Result<Vec<[Usage; N]>> {
-        sample::interleave(rounds, |contender| self.run(tools[contender], workload))
+        turns::take(rounds, turn, || {
+            contenders.iter().try_for_each(|(tool, _)| self.clear(*tool))?;
+            Ok(contenders.map(|(tool, workload)| self.under(tool, workload)))
+        })
     }
 
     /// The events of the last run under the floor: one for each callback that every tool writes down.

@@ -9,6 +9,7 @@ mod converting;
 mod kit;
 mod recording;
 mod sample;
+mod turns;
 
 use std::path::PathBuf;
 

@@ -2,17 +2,18 @@
 
 use anyhow::Result;
 
-use crate::kit::{Kit, Tool};
-use crate::sample::{self, median};
+use crate::kit::{Kit, TURN, Tool};
+use crate::sample::{self, Usage, interval, median};
 use crate::table;
 
 /// The storms, and how many events make each last some tenths of a second.
-pub const STORMS: [(&str, u64); 5] = [
+pub const STORMS: [(&str, u64); 6] = [
     ("barriers", 20_000_000),
     ("tasks", 10_000_000),
     ("regions", 8_000_000),
     ("data", 4_000_000),
     ("kernels", 12_000_000),
+    ("irregular", 12_000_000),
 ];
 
 /// Nanoseconds of CPU time an event, over the empty tool.
@@ -30,6 +31,7 @@ pub fn cost(kit: &Kit) -> Result<Vec<Cost>> {
         "otrace, ns",
         "libotf2, ns",
         "otrace ÷ libotf2",
+        "95% interval",
         "otrace ÷ floor",
         "otrace, bytes",
         "libotf2, bytes",
@@ -40,16 +42,19 @@ pub fn cost(kit: &Kit) -> Result<Vec<Cost>> {
         .map(|(kind, events)| kit.storm(kind, *events, 1))
         .filter(|storm| kit.wants(storm))
     {
-        let rounds =
-            kit.compare([Tool::Empty, Tool::Floor, Tool::Otrace, Tool::Otf2], &storm, kit.rounds)?;
+        let tools = [Tool::Empty, Tool::Floor, Tool::Otrace, Tool::Otf2];
+        let rounds = kit.compare(tools.map(|tool| (tool, &storm)), kit.rounds, TURN)?;
         let events = kit.events()?;
         kit.info()?;
         let [floor, otrace, libotf2] = [1, 2, 3]
             .map(|tool| median(&rounds, |round| (round[tool].cpu - round[0].cpu) * 1e9 / events));
         let (ours, theirs) = (kit.size("run.bin")? / events, kit.size("otf2")? / events);
-        let (to_peer, to_floor) = (otrace / libotf2, otrace / floor);
+        let ratio =
+            |round: &[Usage; 4]| (round[2].cpu - round[0].cpu) / (round[3].cpu - round[0].cpu);
+        let (to_peer, (low, high), to_floor) =
+            (median(&rounds, ratio), interval(&rounds, ratio), otrace / floor);
         println!(
-            "| {} | {floor:.1} | {otrace:.1} | {libotf2:.1} | {to_peer:.2} | {to_floor:.1} | {ours:.2} | {theirs:.1} |",
+            "| {} | {floor:.1} | {otrace:.1} | {libotf2:.1} | {to_peer:.2} | {low:.2}–{high:.2} | {to_floor:.1} | {ours:.2} | {theirs:.1} |",
             storm.name
         );
         costs.push(Cost { storm: storm.name, floor, otrace, libotf2 });
@@ -59,10 +64,13 @@ pub fn cost(kit: &Kit) -> Result<Vec<Cost>> {
 
 pub fn threads(kit: &Kit) -> Result<()> {
     const EVENTS: u64 = 10_000_000;
-    let storms = [1, kit.cores].map(|threads| kit.storm("taskwaits", EVENTS, threads));
+    let mut storms = [1, kit.cores].map(|threads| kit.storm("taskwaits", EVENTS, threads));
+    // A thread that is done must not spin until the last is.
+    storms.iter_mut().for_each(|storm| storm.variables.push(("KMP_BLOCKTIME", "0".into())));
+    storms[0].variables.push(("OTRACE_OUTPUT", "run.alone".into()));
     let tools = [Tool::Empty, Tool::Floor, Tool::Otrace];
-    let rounds =
-        sample::interleave::<6>(kit.rounds, |turn| kit.run(tools[turn % 3], &storms[turn / 3]))?;
+    let contenders: [_; 6] = std::array::from_fn(|index| (tools[index % 3], &storms[index / 3]));
+    let rounds = kit.compare(contenders, kit.rounds, 3 * TURN)?;
     kit.info()?;
     table(&["Tool", "One thread, ns", &format!("Each of {}, ns", kit.cores), "Ratio"]);
     for (tool, name) in [(1, "the floor"), (2, "otrace")] {
@@ -85,11 +93,8 @@ pub fn threads(kit: &Kit) -> Result<()> {
 }
 
 pub fn footprint(kit: &Kit) -> Result<()> {
-    let rounds = kit.compare(
-        [Tool::None, Tool::Otrace],
-        &kit.storm("regions", 4, kit.cores),
-        10 * kit.rounds,
-    )?;
+    let (tools, blink) = ([Tool::None, Tool::Otrace], kit.storm("regions", 4, kit.cores));
+    let rounds = sample::interleave::<2>(10 * kit.rounds, |tool| kit.run(tools[tool], &blink))?;
     table(&["Added to start and exit, with `otrace record`"]);
     println!("| {:.1} ms |", 1e3 * median(&rounds, |round| round[1].wall - round[0].wall));
 

@@ -5,6 +5,7 @@ use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
+use tempfile::NamedTempFile;
 
 /// What one run took, with all its threads and children.
 #[derive(Clone, Copy)]
@@ -14,28 +15,52 @@ pub struct Usage {
     pub peak_mib: f64,
 }
 
-#[allow(unsafe_code, clippy::zombie_processes, reason = "only `wait4` gives one child's usage")]
-pub fn run(mut command: Command) -> Result<Usage> {
-    let (errors, start) = (tempfile::NamedTempFile::new()?, Instant::now());
-    let child = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(errors.reopen()?).spawn();
-    let pid = child.with_context(|| format!("cannot start {command:?}"))?.id();
-    let (mut status, mut usage) = (-1, MaybeUninit::<libc::rusage>::zeroed());
-    // SAFETY: both are valid places, and all zeros are a valid `rusage`.
-    let usage = unsafe {
-        libc::wait4(pid as i32, &mut status, 0, usage.as_mut_ptr());
-        usage.assume_init()
-    };
-    let wall = start.elapsed().as_secs_f64();
-    ensure!(status == 0, "{command:?} failed:\n{}", std::fs::read_to_string(errors.path())?);
-    let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
-    Ok(Usage {
-        wall,
-        cpu: seconds(usage.ru_utime) + seconds(usage.ru_stime),
-        peak_mib: usage.ru_maxrss as f64 / 1024.0,
-    })
+/// A command that has been started.
+pub struct Running {
+    pub pid: i32,
+    command: Command,
+    errors: NamedTempFile,
+    start: Instant,
 }
 
-/// Runs each of `N` contenders once a round, starting each round with the next.
+impl Running {
+    #[allow(clippy::zombie_processes, reason = "only `wait4` gives one child's usage")]
+    pub fn start(mut command: Command) -> Result<Self> {
+        let (errors, start) = (NamedTempFile::new()?, Instant::now());
+        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(errors.reopen()?);
+        let pid = command.spawn().with_context(|| format!("cannot start {command:?}"))?.id() as i32;
+        Ok(Self { pid, command, errors, start })
+    }
+
+    pub fn is_wrapper(&self) -> bool {
+        self.command.get_args().next().is_some_and(|word| word == "record")
+    }
+
+    #[allow(unsafe_code)]
+    pub fn finish(self) -> Result<Usage> {
+        let Self { pid, command, errors, start } = self;
+        let (mut status, mut usage) = (-1, MaybeUninit::<libc::rusage>::zeroed());
+        // SAFETY: both are valid places, and all zeros are a valid `rusage`.
+        let usage = unsafe {
+            libc::wait4(pid, &mut status, 0, usage.as_mut_ptr());
+            usage.assume_init()
+        };
+        let wall = start.elapsed().as_secs_f64();
+        ensure!(status == 0, "{command:?} failed:\n{}", std::fs::read_to_string(errors.path())?);
+        let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
+        Ok(Usage {
+            wall,
+            cpu: seconds(usage.ru_utime) + seconds(usage.ru_stime),
+            peak_mib: usage.ru_maxrss as f64 / 1024.0,
+        })
+    }
+}
+
+pub fn run(command: Command) -> Result<Usage> {
+    Running::start(command)?.finish()
+}
+
+/// Runs each of `N` contenders whole, once a round, starting each round with the next.
 pub fn interleave<const N: usize>(
     rounds: usize,
     mut run: impl FnMut(usize) -> Result<Usage>,
