@@ -1,7 +1,7 @@
 //! The open file behind an output.
 
 use std::fs::{self, File, Permissions};
-use std::io::{self, Write};
+use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -9,7 +9,6 @@ use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 
 use super::Output;
-use super::huge_pages::Ahead;
 
 pub(super) enum Destination {
     /// A pipe or a device, which takes the bytes as they come.
@@ -40,10 +39,10 @@ impl Destination {
         Ok(Self::Staged(staged, path))
     }
 
-    pub fn writer(&self) -> impl Write + Send {
+    pub fn file(&self) -> &File {
         match self {
-            Self::Stream(file) => Ahead::new(file, false),
-            Self::Staged(staged, _) => Ahead::new(staged.as_file(), true),
+            Self::Stream(file) => file,
+            Self::Staged(staged, _) => staged.as_file(),
         }
     }
 

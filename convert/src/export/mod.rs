@@ -1,7 +1,6 @@
 //! Writing a source to a viewer's file.
 
 mod destination;
-mod huge_pages;
 mod interrupt;
 mod output;
 mod pipeline;
@@ -43,7 +42,7 @@ pub fn convert(source: &dyn Source, output: &Output) -> Result<u64> {
         return export.to(Otf2Writer::create(anchor));
     }
     let destination = Destination::open(output).with_context(cannot_write)?;
-    let (file, compression) = (destination.writer(), output.compression);
+    let (file, compression) = (destination.file(), output.compression);
     let spans = match output.format {
         Format::Json => export.to(JsonWriter::new(file, compression))?,
         _ => export.to(PerfettoWriter::new(file, compression))?,

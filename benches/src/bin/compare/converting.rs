@@ -103,15 +103,13 @@ pub fn memory(kit: &Kit) -> Result<()> {
     table(&["Converter's memory on 2 cores", "20 M events, MiB", "200 M events, MiB", "Ratio"]);
     let peaks = |events: u64| -> Result<Vec<f64>> {
         kit.run(Tool::Otrace, &kit.storm("tasks", events / 2, 2))?;
-        [Some("run.pftrace"), Some("-"), Some("run.otf2"), None]
+        [Some("run.pftrace"), Some("run.otf2"), None]
             .into_iter()
             .map(|output| Ok(read_back(kit, output, 2)?.peak_mib))
             .collect()
     };
     let (short, long) = (peaks(20_000_000)?, peaks(200_000_000)?);
-    for (index, name) in
-        ["Perfetto", "Perfetto, discarded", "OTF2", "`report`"].into_iter().enumerate()
-    {
+    for (index, name) in ["Perfetto", "OTF2", "`report`"].into_iter().enumerate() {
         println!(
             "| {name} | {:.1} | {:.1} | {:.2} |",
             short[index],
