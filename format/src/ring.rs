@@ -70,11 +70,11 @@ impl Ring<'_> {
         );
         #[cfg(not(loom))]
         #[allow(unsafe_code, reason = "atomic loads cannot be made as wide as plain ones")]
-        // SAFETY: an `AtomicU64` is laid out as a `u64`, and nobody stores to committed slots until they
-        // are released.
-        match parts
-            .map(|part| unsafe { std::slice::from_raw_parts(part.as_ptr().cast(), part.len()) })
-        {
+        match parts.map(|part| {
+            // SAFETY: an `AtomicU64` is laid out as a `u64`, and nobody stores to committed slots until
+            // they are released.
+            unsafe { std::slice::from_raw_parts(part.as_ptr().cast(), part.len()) }
+        }) {
             [first, []] => return first,
             parts => parts.into_iter().for_each(|part| spare.extend_from_slice(part)),
         }

@@ -3,13 +3,14 @@
 //! Its records are still in its core's cache, and however many threads there are, the one drain is left with
 //! little more than the writing.
 
+use std::sync::{Mutex, OnceLock};
+
 use otrace_format::nesting::Effect;
 use otrace_format::pack::{DRAFT_SLOTS, Draft, Drafter};
 use otrace_format::record::{MAX_SLOTS, MutexAcquire, Raw, Record, Slot, TaskSwitch};
 use otrace_format::ring::{Producer, Ring};
 
-use crate::host;
-use crate::session::{self, Mapped};
+use crate::{host, session};
 
 /// The most that is ever due.
 const MOST: usize = DRAFT_SLOTS as usize + 4 * MAX_SLOTS;
@@ -32,15 +33,36 @@ pub fn starts_span(record: Raw<'_>) -> bool {
         || matches!(record.kind(), TaskSwitch::KIND | MutexAcquire::KIND)
 }
 
-impl Drafting {
-    /// `None` if `ring` takes no drafts, or memory is short.
-    pub fn new(ring: Mapped) -> Option<Self> {
-        let drafts = Producer::new(ring.drafts()?);
-        let (drafter, draft, mut spare) = (Drafter::new()?, Draft::with_room()?, Vec::new());
-        spare.try_reserve_exact(MOST).ok()?;
-        Some(Self { records: ring.ring(), drafts, done: 0, drafter, draft, spare })
+/// Where the drain leaves that for a ring that has proved busy, with the ring for its drafts. So a quiet thread
+/// costs neither the memory nor the time to set it up, and no thread of the program allocates for it.
+#[derive(Default)]
+pub struct Offer(OnceLock<Option<(Ring<'static>, Mutex<Option<Drafting>>)>>);
+
+impl Offer {
+    /// Makes the offer for the ring `records`, once, if `drafts` gives a ring and there is memory.
+    pub fn make(&self, records: Ring<'static>, drafts: impl FnOnce() -> Option<Ring<'static>>) {
+        self.0.get_or_init(|| {
+            let (ring, drafter, draft, mut spare) =
+                (drafts()?, Drafter::new()?, Draft::with_room()?, Vec::new());
+            spare.try_reserve_exact(MOST).ok()?;
+            let drafting =
+                Drafting { records, drafts: Producer::new(ring), done: 0, drafter, draft, spare };
+            Some((ring, Mutex::new(Some(drafting))))
+        });
     }
 
+    /// The ring for the drafts, once the offer is made.
+    pub fn drafts(&self) -> Option<Ring<'static>> {
+        Some(self.0.get()?.as_ref()?.0)
+    }
+
+    /// Takes it up, if it has been made. Only the ring's thread takes the lock.
+    pub fn take(&self) -> Option<Drafting> {
+        host::lock(&self.0.get()?.as_ref()?.1).take()
+    }
+}
+
+impl Drafting {
     /// The position at which the next draft is due. A quiet thread never gets there: the drain comes first.
     pub fn due(&self) -> u64 {
         self.done.max(self.records.consumed()) + DRAFT_SLOTS

@@ -3,6 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use otrace_format::pack::DRAFT_SLOTS;
 use otrace_format::record::{
     self, GapBegin, GapEnd, MAX_SLOTS, Raw, Record, RegionId, SiteId, Slot, Stall, TaskWord, Ticks,
     slots_of,
@@ -112,7 +113,7 @@ impl Writer {
             unannounced: false,
             ring,
             session,
-            drafting: Drafting::new(ring),
+            drafting: None,
             guesses: Guesses::default(),
         }
     }
@@ -155,8 +156,12 @@ impl Writer {
     }
 
     fn draft(&mut self) {
-        self.draft_at = self.drafting.as_mut().map_or(u64::MAX, |drafting| {
-            drafting.catch_up(self.producer.position());
+        let position = self.producer.position();
+        if self.drafting.is_none() {
+            self.drafting = self.ring.offer.take();
+        }
+        self.draft_at = self.drafting.as_mut().map_or(position + DRAFT_SLOTS, |drafting| {
+            drafting.catch_up(position);
             drafting.due()
         });
     }

@@ -3,14 +3,14 @@
 use std::ops::Range;
 
 use otrace_format::codec::MAX_CHUNK_SLOTS;
-use otrace_format::pack::{Draft, Packer};
+use otrace_format::pack::{DRAFT_SLOTS, Draft, Packer};
 use otrace_format::record::Slot;
 
 use super::Mapped;
 use crate::{config, names};
 
 /// The most slots in a chunk. In a flight recorder, none may be a large part of the file.
-pub(super) fn most_in_a_chunk() -> u64 {
+fn most_in_a_chunk() -> u64 {
     config::get().settings.last.map_or(u64::MAX, |last| last / 256).min(MAX_CHUNK_SLOTS as u64)
 }
 
@@ -23,7 +23,8 @@ pub(super) struct Part {
 impl Part {
     /// The first part of the records at `waiting`. Without a draft to come, they must take `least` slots.
     pub fn first(ring: Mapped, waiting: Range<u64>, least: u64) -> Option<Self> {
-        let drafted = ring.drafts().and_then(|drafts| Draft::next_from(drafts, waiting.start));
+        let drafted =
+            ring.offer.drafts().and_then(|drafts| Draft::next_from(drafts, waiting.start));
         let end = match drafted.filter(|drafted| drafted.end <= waiting.end) {
             Some(positions) if positions.start == waiting.start => {
                 return Some(Self { positions, is_drafted: true });
@@ -32,9 +33,16 @@ impl Part {
             None if waiting.end >= waiting.start + least => waiting.end,
             None => return None,
         };
+        let (left, most) = (end - waiting.start, most_in_a_chunk());
+        // A draft must be a small part of the ring, and may be as large as any chunk.
+        if left >= DRAFT_SLOTS
+            && ring.capacity() >= 8 * DRAFT_SLOTS
+            && most == MAX_CHUNK_SLOTS as u64
+        {
+            ring.offer_drafting();
+        }
         // Equal parts, since a short last chunk would compress badly.
-        let left = end - waiting.start;
-        let count = left.div_ceil(left.div_ceil(most_in_a_chunk()));
+        let count = left.div_ceil(left.div_ceil(most));
         Some(Self { positions: waiting.start..waiting.start + count, is_drafted: false })
     }
 }
@@ -59,7 +67,7 @@ impl Intake {
         let (ring, log, count) =
             (mapped.ring(), names::entries(), (positions.end - positions.start) as usize);
         let has_draft =
-            is_drafted && mapped.drafts().is_some_and(|drafts| draft.receive(drafts, spare));
+            is_drafted && mapped.offer.drafts().is_some_and(|drafts| draft.receive(drafts, spare));
         if has_draft && !packer.is_paused_during(number, draft) {
             packer.finish(number, draft, || ring.read(positions.start, count, spare), log, out);
             return count;

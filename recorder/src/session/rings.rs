@@ -14,16 +14,15 @@ use std::time::Duration;
 
 use memmap2::{MmapOptions, MmapRaw};
 use otrace_format::chunk::Tally;
-use otrace_format::codec::MAX_CHUNK_SLOTS;
 use otrace_format::dictionary::MAX_LOG;
 use otrace_format::identity::Identity;
-use otrace_format::pack::DRAFT_SLOTS;
 use otrace_format::ring::{CONTROL_RING, MAX_RINGS, Ring};
 use otrace_format::ring_file::{self, Head, LOG_AT, OWNER_AT, RING_HEAD, word};
 use otrace_format::{VERSION, run};
 use zerocopy::IntoBytes;
 
 use super::output::spare_bytes;
+use crate::drafting::Offer;
 use crate::host;
 use crate::names::{self, Mirror};
 
@@ -81,8 +80,8 @@ impl Words {
 #[derive(Clone, Copy)]
 pub struct Mapped {
     records: Words,
-    /// Private, since it holds nothing that the ring does not.
-    drafts: Option<Words>,
+    /// The means for its thread to draft.
+    pub offer: &'static Offer,
 }
 
 impl Mapped {
@@ -91,9 +90,10 @@ impl Mapped {
         self.records.ring()
     }
 
-    /// The ring through which its thread sends drafts to the drain, if it may.
-    pub fn drafts(&self) -> Option<Ring<'static>> {
-        self.drafts.map(Words::ring)
+    /// Offers its thread to draft, through a ring that is private: it holds nothing that this one does not.
+    pub(super) fn offer_drafting(&self) {
+        self.offer
+            .make(self.ring(), || Words::private(self.capacity() as usize / 4).map(Words::ring));
     }
 
     /// Its slots.
@@ -243,11 +243,6 @@ impl RingFile {
     }
 }
 
-/// Whether a draft is a small part of a ring of `slots`, and no more than a chunk may be.
-fn takes_drafts(slots: usize) -> bool {
-    slots as u64 >= 8 * DRAFT_SLOTS && super::intake::most_in_a_chunk() == MAX_CHUNK_SLOTS as u64
-}
-
 /// A process's rings. The list only grows, and is read without a lock.
 pub(super) struct Rings {
     file: Option<RingFile>,
@@ -280,8 +275,7 @@ impl Rings {
                 .ok()
         });
         let records = shared.map(Words::leak).or_else(|| Words::private(slots))?;
-        let drafts = takes_drafts(slots).then(|| Words::private(slots / 4)).flatten();
-        let ring = *place.get_or_init(|| Mapped { records, drafts });
+        let ring = *place.get_or_init(|| Mapped { records, offer: Box::leak(Box::default()) });
         self.count.store(count + 1, Release);
         Some((number, ring))
     }

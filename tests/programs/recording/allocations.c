@@ -60,7 +60,7 @@ int main(void) {
     otrace_mark("first");
     starting = allocations;
     TEN(TEN(CONSTRUCTS))
-    for (int round = 0; round < 5000; round++) labels(round);
+    for (int round = 0; round < 20000; round++) labels(round % 5000);
     recording = allocations - starting;
   }
   printf("starting=%ld\nrecording=%ld\n", starting, recording);

@@ -12,16 +12,20 @@ use crate::traced::printed;
 
 #[test]
 fn after_a_threads_first_event_nothing_is_allocated() {
-    // Small rings wrap and fill. In large ones, the threads draft.
-    for size in ["4K", "1M"] {
+    // Small rings wrap and fill, and in large ones the threads draft. The first run also takes the long way
+    // to the thread-locals.
+    for (size, tunables) in [("4K", "glibc.rtld.optional_static_tls=0"), ("1M", "")] {
         let scratch = Scratch::new();
         let program = Build::clang("recording/allocations.c").done();
-        let ran = scratch.record(&["--ring-size", size], program).succeeds();
+        let ran = scratch
+            .record(&["--ring-size", size], program)
+            .env("GLIBC_TUNABLES", tunables)
+            .succeeds();
         assert_ne!(printed(&ran, "starting"), "0", "the count does not see the recorder");
         assert_eq!(printed(&ran, "recording"), "0");
         let dump = scratch.otrace(&["dump", "run.bin"]).succeeds().stdout;
         let counts = [" KernelBegin", " WorkBegin"].map(|kind| dump.matches(kind).count());
-        assert_eq!(counts, [10_000, 200]);
+        assert_eq!(counts, [40_000, 200]);
         assert!(dump.contains("\"4999 on thread 1\""));
     }
 }
@@ -37,14 +41,10 @@ fn the_thread_locals_are_few_enough_for_the_short_way_to_them() {
 
 #[test]
 fn ten_million_events_pass_through_the_rings_in_order() {
-    let no_fixed_place = "glibc.rtld.optional_static_tls=0";
-    for (size, clock, tunables) in
-        [("64K", "auto", no_fixed_place), ("1M", "auto", ""), ("1M", "monotonic", "")]
-    {
+    for (size, clock) in [("64K", "auto"), ("1M", "monotonic")] {
         let scratch = Scratch::new();
         let program = Build::plain("recording/flood.c").done();
-        let record = scratch.record(&["--ring-size", size, "--clock", clock], program);
-        record.env("GLIBC_TUNABLES", tunables).succeeds();
+        scratch.record(&["--ring-size", size, "--clock", clock], program).succeeds();
         let summary = Summary::read(&scratch.join("run.bin"), Check::Everything).unwrap();
         assert!(summary.is_complete() && summary.tally.dropped == 0);
 
