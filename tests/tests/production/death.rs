@@ -124,11 +124,12 @@ fn orphans_in_a_nodes_memory_are_folded_or_removed_by_the_next_recording() {
     let scratch = Scratch::new();
     let line = r#"
         eval "$(otrace env --ring-dir /dev/shm)"
-        for name in kept deleted; do OTRACE_OUTPUT=$name.bin "$PUPPET" count 500 arm kill 0 sleep 60000; done
-        rm deleted.bin; ls /dev/shm | grep -c rings
-        OTRACE_OUTPUT=next.bin "$PUPPET" count 1; ls /dev/shm | grep -c rings"#;
-    // The second has already swept up after the first.
-    assert_eq!(on_own_node(&scratch, line).run().stdout, "1\n0\n");
+        for name in kept deleted; do
+            OTRACE_OUTPUT=$name.bin "$PUPPET" count 500 arm kill 0 sleep 60000
+            rm -f deleted.bin; ls /dev/shm | grep -c rings
+            OTRACE_OUTPUT=next.bin "$PUPPET" count 1; ls /dev/shm | grep -c rings
+        done"#;
+    assert_eq!(on_own_node(&scratch, line).run().stdout, "1\n0\n1\n0\n");
     assert_eq!(
         Replayed::of(scratch.join("kept.bin")).warns("all that it recorded is here").counted(),
         [500; 2]
