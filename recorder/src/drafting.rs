@@ -15,6 +15,13 @@ use crate::{host, session};
 /// The most that is ever due.
 const MOST: usize = DRAFT_SLOTS as usize + 4 * MAX_SLOTS;
 
+/// Whether `record` starts a span. A thread drafts before such a record and after any other, so that the time
+/// it takes is in no innermost span.
+pub fn starts_span(record: Raw<'_>) -> bool {
+    matches!(Effect::of(record), Effect::Open(..))
+        || matches!(record.kind(), TaskSwitch::KIND | MutexAcquire::KIND)
+}
+
 /// What a thread needs to draft its ring's records.
 pub struct Drafting {
     records: Ring<'static>,
@@ -24,13 +31,6 @@ pub struct Drafting {
     drafter: Drafter,
     draft: Draft,
     spare: Vec<Slot>,
-}
-
-/// Whether `record` starts a span. A thread drafts before such a record and after any other, so that the time
-/// it takes is in no innermost span.
-pub fn starts_span(record: Raw<'_>) -> bool {
-    matches!(Effect::of(record), Effect::Open(..))
-        || matches!(record.kind(), TaskSwitch::KIND | MutexAcquire::KIND)
 }
 
 /// Where the drain leaves that for a ring that has proved busy, with the ring for its drafts. So a quiet thread

@@ -201,7 +201,7 @@ impl Packer {
     /// Adds a second copy of the identity and of the segment's definitions.
     pub fn repeat_names(&mut self, log: &[u8], out: &mut Vec<u8>) {
         self.header(kind::SEGMENT).append(out, |_, body| self.identity.encode(body));
-        self.shared.names.owe_again();
+        self.shared.names.owe_again(log);
         self.definitions(log, out);
     }
 

@@ -46,8 +46,10 @@ impl Names {
     }
 
     /// Owes again all that the segment has.
-    pub fn owe_again(&mut self) {
-        self.owed = (0..2 * IDS).filter(|place| self.used[*place]).collect();
+    pub fn owe_again(&mut self, log: &[u8]) {
+        self.index(log);
+        let defined = (0..2).flat_map(|table| table * IDS..table * IDS + self.offsets[table].len());
+        self.owed = defined.filter(|place| self.used[*place]).collect();
         self.standing_written = 0;
     }
 

@@ -7,9 +7,8 @@ use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::time::Duration;
 
 use memmap2::{MmapOptions, MmapRaw};
@@ -247,8 +246,7 @@ impl RingFile {
 pub(super) struct Rings {
     file: Option<RingFile>,
     ring_slots: usize,
-    list: Box<[OnceLock<Mapped>]>,
-    count: AtomicUsize,
+    list: boxcar::Vec<Mapped>,
 }
 
 impl Rings {
@@ -257,16 +255,14 @@ impl Rings {
         let ring_slots = ring_size as usize / 16;
         let wanted = !identity.ring_dir.as_os_str().is_empty();
         let file = wanted.then(|| RingFile::create(trace, identity, ring_slots).ok()).flatten();
-        let list = (0..MAX_RINGS).map(|_| OnceLock::new()).collect();
-        let rings = Self { file, ring_slots, list, count: AtomicUsize::new(0) };
+        let rings = Self { file, ring_slots, list: boxcar::Vec::new() };
         rings.add().ok_or(io::ErrorKind::OutOfMemory)?;
         Ok(rings)
     }
 
     /// Adds a ring. One thread at a time may call this.
     pub fn add(&self) -> Option<(u16, Mapped)> {
-        let count = self.count.load(Relaxed);
-        let (place, number) = (self.list.get(count)?, count as u16);
+        let number = Some(self.list.count()).filter(|count| *count < MAX_RINGS)? as u16;
         let (offset, slots) = ring_file::ring_place(number, self.ring_slots);
         let length = RING_HEAD + 16 * slots;
         let shared = self.file.as_ref().and_then(|file| {
@@ -275,18 +271,18 @@ impl Rings {
                 .ok()
         });
         let records = shared.map(Words::leak).or_else(|| Words::private(slots))?;
-        let ring = *place.get_or_init(|| Mapped { records, offer: Box::leak(Box::default()) });
-        self.count.store(count + 1, Release);
+        let ring = Mapped { records, offer: Box::leak(Box::default()) };
+        self.list.push(ring);
         Some((number, ring))
     }
 
     /// Every ring, the control ring first.
     pub fn all(&self) -> impl Iterator<Item = Mapped> {
-        self.list[..self.count.load(Acquire)].iter().filter_map(OnceLock::get).copied()
+        (0..).map_while(|number| self.list.get(number)).copied()
     }
 
     pub fn control(&self) -> Mapped {
-        *self.list[usize::from(CONTROL_RING)].wait()
+        self.list[usize::from(CONTROL_RING)]
     }
 
     /// The ring file's folder.
