@@ -9,10 +9,12 @@ use crate::kit::{Kit, Tool, Workload};
 use crate::sample::{Usage, interval, median};
 use crate::table;
 
-/// Long beside what stopping and continuing every thread takes.
-const TURN: Duration = Duration::from_millis(40);
-
-pub fn slowdown(kit: &Kit, lammps: Option<&Path>, python: Option<&Path>) -> Result<()> {
+pub fn slowdown(
+    kit: &Kit,
+    lammps: Option<&Path>,
+    python: Option<&Path>,
+    turn: Duration,
+) -> Result<()> {
     let file = |name: &str| kit.file(name).display().to_string();
     // About the same work a thread on any machine, since the iterations grow with the side.
     let side = (360.0 * (kit.cores as f64).cbrt()).round().to_string();
@@ -48,7 +50,7 @@ pub fn slowdown(kit: &Kit, lammps: Option<&Path>, python: Option<&Path>) -> Resu
         let rounds = kit.compare(
             [Tool::None, Tool::Otrace].map(|tool| (tool, &workload)),
             3 * kit.rounds,
-            TURN,
+            turn,
         )?;
         // Taking turns doubles a trace's length, and so its checkpoints.
         kit.run(Tool::Otrace, &workload)?;

@@ -35,8 +35,8 @@ pub fn one_core(kit: &Kit) -> Result<()> {
     table(&[
         "Storm",
         "`otf2-print --silent`, M events/s",
+        "Perfetto, discarded",
         "Perfetto",
-        "÷ `otf2-print`",
         "OTF2",
         "JSON",
         "`report`",
@@ -54,17 +54,19 @@ pub fn one_core(kit: &Kit) -> Result<()> {
             folder = in_memory()?;
             let mut print = kit.command("otf2-print");
             print.args(["--silent", "otf2/run.otf2"]);
-            let [perfetto, otf2, json, report] =
-                [Some("run.pftrace"), Some("run.otf2"), Some("run.json"), None]
-                    .map(|output| reader(kit, folder.path(), output, 1));
-            Ok([print, perfetto, otf2, json, report])
+            let outputs =
+                [Some("-"), Some("run.pftrace"), Some("run.otf2"), Some("run.json"), None];
+            let [discarded, perfetto, otf2, json, report] =
+                outputs.map(|output| reader(kit, folder.path(), output, 1));
+            Ok([print, discarded, perfetto, otf2, json, report])
         })?;
         let events = kit.events()? / 1e6;
-        let [print, perfetto, otf2, json, report] =
-            [0, 1, 2, 3, 4].map(|which| median(&rounds, |round| events / round[which].wall));
-        let ratio = median(&rounds, |round| round[0].wall / round[1].wall);
+        let [print, discarded, perfetto, otf2, json, report] =
+            std::array::from_fn(|which| median(&rounds, |round| events / round[which].wall));
+        let [gain, gain_in_memory] =
+            [1, 2].map(|which| median(&rounds, |round| round[0].wall / round[which].wall));
         println!(
-            "| {} | {print:.1} | {perfetto:.1} | {ratio:.2} | {otf2:.1} | {json:.1} | {report:.1} |",
+            "| {} | {print:.1} | {discarded:.1} ({gain:.2}×) | {perfetto:.1} ({gain_in_memory:.2}×) | {otf2:.1} | {json:.1} | {report:.1} |",
             storm.name
         );
     }
@@ -75,6 +77,7 @@ pub fn scaling(kit: &Kit) -> Result<()> {
     table(&["Trace", "One core, M events/s", "Cores", "M events/s", "Speed-up"]);
     let row = |trace: &str, output: &str, cores: usize| -> Result<()> {
         let events = kit.info()?["events"].as_f64().unwrap_or(f64::NAN) / 1e6;
+        // Whole runs, since threads that are continued together can share a core for part of a turn.
         let rounds = sample::interleave::<2>(kit.rounds, |many| {
             read_back(kit, Some(output), [1, cores][many])
         })?;
@@ -86,8 +89,12 @@ pub fn scaling(kit: &Kit) -> Result<()> {
         Ok(())
     };
     for kind in ["barriers", "kernels"] {
-        kit.run(Tool::Otrace, &kit.storm(kind, 30_000_000, 1))?;
+        kit.run(Tool::Otrace, &kit.storm(kind, 20_000_000, 1))?;
         row(&format!("one thread of {kind}"), "run.pftrace", 2)?;
+        row("the same, with the output discarded", "-", 2)?;
+    }
+    if kit.cores <= 2 {
+        return Ok(());
     }
     kit.clear(Tool::Otrace)?;
     for rank in 0..16 {

@@ -21,6 +21,8 @@ pub enum Tool {
     Floor,
     Otf2,
     Otrace,
+    /// otrace without its wrapper.
+    Recorder,
 }
 
 /// A program, its arguments, and how many OpenMP threads it is to use.
@@ -87,7 +89,7 @@ impl Kit {
     pub fn clear(&self, tool: Tool) -> Result<()> {
         for entry in std::fs::read_dir(&self.scratch)? {
             let (entry, prefix) = (entry?, if tool == Tool::Otf2 { "otf2" } else { "run." });
-            if matches!(tool, Tool::Otf2 | Tool::Otrace)
+            if matches!(tool, Tool::Otf2 | Tool::Otrace | Tool::Recorder)
                 && entry.file_name().to_string_lossy().starts_with(prefix)
             {
                 if tool == Tool::Otf2 {
@@ -112,6 +114,7 @@ impl Kit {
             Tool::Empty => Some("empty.so"),
             Tool::Floor => Some("floor.so"),
             Tool::Otf2 => Some("otf2.so"),
+            Tool::Recorder => Some("libotrace.so"),
             Tool::Otrace => {
                 command.args(["record", "--"]).arg(&workload.program);
                 None

@@ -12,6 +12,7 @@ mod sample;
 mod turns;
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::Result;
 use clap::{Parser, ValueEnum};
@@ -56,6 +57,9 @@ struct Args {
     /// A Python that has pennylane-lightning-kokkos
     #[arg(long)]
     python: Option<PathBuf>,
+    /// An application's turn, in milliseconds. Longer ones disturb it less, and let in more noise
+    #[arg(long, default_value_t = 40, value_parser = clap::value_parser!(u64).range(1..))]
+    turn: u64,
     /// Also draw the cost per event in this SVG file
     #[arg(long)]
     chart: Option<PathBuf>,
@@ -86,9 +90,12 @@ fn main() -> Result<()> {
             }
             Part::Threads => recording::threads(&kit)?,
             Part::Footprint => recording::footprint(&kit)?,
-            Part::Applications => {
-                applications::slowdown(&kit, args.lammps.as_deref(), args.python.as_deref())?
-            }
+            Part::Applications => applications::slowdown(
+                &kit,
+                args.lammps.as_deref(),
+                args.python.as_deref(),
+                Duration::from_millis(args.turn),
+            )?,
             Part::Convert => converting::one_core(&kit)?,
             Part::Scaling => converting::scaling(&kit)?,
             Part::Memory => converting::memory(&kit)?,

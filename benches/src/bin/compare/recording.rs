@@ -93,21 +93,20 @@ pub fn threads(kit: &Kit) -> Result<()> {
 }
 
 pub fn footprint(kit: &Kit) -> Result<()> {
-    let (tools, blink) = ([Tool::None, Tool::Otrace], kit.storm("regions", 4, kit.cores));
-    let rounds = sample::interleave::<2>(10 * kit.rounds, |tool| kit.run(tools[tool], &blink))?;
-    table(&["Added to start and exit, with `otrace record`"]);
-    println!("| {:.1} ms |", 1e3 * median(&rounds, |round| round[1].wall - round[0].wall));
+    let blink = kit.storm("regions", 4, kit.cores);
+    let tools = [Tool::None, Tool::Otrace, Tool::Recorder];
+    let rounds = sample::interleave::<3>(20 * kit.rounds, |tool| kit.run(tools[tool], &blink))?;
+    let [wrapped, bare] =
+        [1, 2].map(|tool| 1e3 * median(&rounds, |round| round[tool].wall - round[0].wall));
+    table(&["Added to start and exit, with `otrace record`", "With the variables alone"]);
+    println!("| {wrapped:.1} ms | {bare:.1} ms |");
 
     table(&["Threads", "Events a thread", "Added memory, MiB", "Budget, MiB"]);
     for (threads, events) in [(1, 2_000_000), (1, 100_000_000), (16, 2_000_000)] {
         // Without the wrapper, whose own memory would hide the program's.
-        let mut storm = kit.storm("taskwaits", events, threads);
+        let storm = kit.storm("taskwaits", events, threads);
         let before = kit.run(Tool::Empty, &storm)?.peak_mib;
-        storm
-            .variables
-            .push(("OMP_TOOL_LIBRARIES", kit.file("libotrace.so").display().to_string()));
-        kit.clear(Tool::Otrace)?;
-        let added = kit.run(Tool::None, &storm)?.peak_mib - before;
+        let added = kit.run(Tool::Recorder, &storm)?.peak_mib - before;
         kit.info()?;
         println!("| {threads} | {} M | {added:.1} | {} |", events / 1_000_000, 8 + 2 * threads);
     }
