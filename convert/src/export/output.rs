@@ -9,7 +9,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use clap::ValueEnum;
-use otrace_format::{reader, run};
 use otrace_viewer_export::Compression;
 
 use super::Shard;
@@ -121,9 +120,8 @@ impl Output {
         let identity = |path: &Path| fs::metadata(path).ok().map(|file| (file.dev(), file.ino()));
         if let Some(output) = identity(path).filter(|_| !self.is_stream()) {
             let is_input = inputs.into_iter().any(|input| identity(input.as_ref()) == Some(output));
-            let is_recording = run::may_be_trace(path) && reader::identify(path).is_ok();
             ensure!(
-                !is_input && !is_recording,
+                !is_input && otrace_format::reader::identify(path).is_err(),
                 "{self} is a recording, which would be lost; give -o another name"
             );
         }
