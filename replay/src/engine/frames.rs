@@ -7,7 +7,7 @@
 
 use otrace_format::nesting::{Frame, MAX_LOOSE_FRAMES};
 use otrace_format::record::{Family, Raw, SiteId};
-use otrace_timeline::{Arg, Detail, MAX_DEPTH, NameId, Nanos, Phase, Role};
+use otrace_timeline::{Arg, Detail, MAX_DEPTH, NameId, Nanos, Phase, Role, TrackId};
 
 use super::by_ring::RingIndex;
 use super::state::Engine;
@@ -68,23 +68,43 @@ impl Engine {
         site: SiteId,
         describe: impl FnOnce(&mut Self, SiteId) -> NameId,
     ) {
-        let RingThread { stack, track, is_helper, has_split, .. } = &self.threads[ring];
-        let depth = stack.frames.len();
-        let is_plain = !(self.hidden | is_helper | has_split)
-            && depth < MAX_LOOSE_FRAMES
-            && stack.outlived_by(family, key).is_none();
-        let (Some(track), true) = (*track, is_plain) else {
+        let Some(track) = self.plain_track(ring, (family, key)) else {
             return self.open_slow(ring, time, (family, key), record, site, describe);
         };
-        let site = self.user_site_at(ring, depth, site);
+        let site = self.user_site(ring, site);
         let name = describe(self, site);
+        self.open_plain((ring, track), time, (family, key), record, site, name);
+    }
+
+    /// The thread's track, if a frame that opens now fits, ends no other and is shown, as nearly every one is.
+    #[inline(always)]
+    pub fn plain_track(&self, ring: RingIndex, (family, key): (Family, u64)) -> Option<TrackId> {
+        let RingThread { stack, track, is_helper, has_split, .. } = &self.threads[ring];
+        let is_plain = !(self.hidden | is_helper | has_split)
+            && stack.frames.len() < MAX_LOOSE_FRAMES
+            && stack.outlived_by(family, key).is_none();
+        track.filter(|_| is_plain)
+    }
+
+    /// Opens and shows such a frame, at a `site` that is already the user's. Its begin takes the pending details.
+    #[inline(always)]
+    pub fn open_plain(
+        &mut self,
+        (ring, track): (RingIndex, TrackId),
+        time: Nanos,
+        (family, key): (Family, u64),
+        record: Raw<'_>,
+        site: SiteId,
+        name: NameId,
+    ) {
         self.output.emit(track, time, Phase::Begin, name);
         let (thread, value) = (&mut self.threads[ring], FrameSpan::new(record, site, Some(name)));
         thread.depth += 1;
         thread.stack.frames.push(Frame { family, key, value });
+        thread.complete_frame(record);
     }
 
-    /// The same, for a frame that may end another or may not be shown.
+    /// As [`open`](Self::open), for a frame that may end another or may not be shown.
     #[cold]
     #[inline(never)]
     fn open_slow(
@@ -116,7 +136,10 @@ impl Engine {
         let depth = self.frames(ring).len();
         let site = self.user_site_at(ring, depth, site);
         let fits = self.threads[ring].stack.push(family, key, FrameSpan::new(record, site, None));
-        self.too_deep += u64::from(!fits);
+        match fits {
+            true => self.threads[ring].complete_frame(record),
+            false => self.too_deep += 1,
+        }
         fits.then_some(depth)
     }
 
@@ -207,8 +230,27 @@ impl Engine {
     /// The end of the one at `index` takes the pending details.
     ///
     /// A span that goes on is split: a region that is pushed inside a construct and popped after it, say.
+    #[inline(always)]
     pub fn end_span(&mut self, ring: RingIndex, index: usize, time: Nanos) {
-        let pending: Vec<_> = self.output.details.drain(..).collect();
+        let RingThread { stack, track, depth, .. } = &mut self.threads[ring];
+        let frames = &mut stack.frames[index..];
+        let is_plain = self.output.details.is_empty()
+            && frames.iter().all(|frame| !frame.family.is_loose() && !frame.value.launched);
+        let (Some(track), true) = (*track, is_plain) else {
+            return self.end_span_slow(ring, index, time);
+        };
+        for Frame { value: span, .. } in frames.iter_mut().rev() {
+            span.muted = true;
+            if let Some(name) = span.name.take() {
+                *depth -= 1;
+                self.output.emit(track, time, Phase::End, name);
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn end_span_slow(&mut self, ring: RingIndex, index: usize, time: Nanos) {
+        let pending = self.output.details.take();
         let (stack, count) = (&self.threads[ring].stack, self.frames(ring).len());
         let outermost_shown = (index..count)
             .find(|at| stack.ends_with(index, *at) && stack.frames[*at].value.name.is_some());
@@ -221,7 +263,7 @@ impl Engine {
                 continue;
             }
             if at == index {
-                self.output.details.extend(&pending);
+                self.output.details.extend(pending.iter().copied());
             } else if !ends {
                 span.deferred = Some(Deferred::Split);
                 if !std::mem::replace(&mut thread.has_split, true) {
@@ -257,12 +299,16 @@ impl Engine {
     pub fn close(&mut self, ring: RingIndex, time: Nanos, family: Family) -> bool {
         let thread = &mut self.threads[ring];
         let top = thread.stack.plainly_ended_by(family).filter(|top| !top.value.launched);
-        let (Some(name), Some(track)) = (top.and_then(|top| top.value.name), thread.track) else {
+        let (Some(name), Some(track)) = (top.map(|top| top.value.name), thread.track) else {
             return self.close_slow(ring, time, family);
         };
         thread.stack.frames.pop();
-        thread.depth -= 1;
-        self.output.emit(track, time, Phase::End, name);
+        if let Some(name) = name {
+            thread.depth -= 1;
+            self.output.emit(track, time, Phase::End, name);
+        } else {
+            self.output.details.clear();
+        }
         true
     }
 

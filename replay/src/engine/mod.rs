@@ -5,6 +5,7 @@
 
 mod by_ring;
 mod by_tid;
+mod details;
 mod frames;
 mod holds;
 mod model;

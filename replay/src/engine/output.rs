@@ -9,6 +9,7 @@ use otrace_timeline::{
 };
 
 use super::by_ring::RingIndex;
+use super::details::PendingDetails;
 
 /// One track's events in the current batch.
 struct TrackBuffer {
@@ -34,8 +35,8 @@ pub(crate) struct BatchBuilder {
     flows: u64,
     /// The end of the timeline.
     end: Nanos,
-    /// The pending details: the next event takes them.
-    pub details: Vec<Detail>,
+    /// The next event takes them.
+    pub details: PendingDetails,
     /// In a speculative copy, whether it has made up the id of a track or an arrow.
     has_guessed: Option<bool>,
 }
@@ -49,7 +50,7 @@ impl BatchBuilder {
             active: Vec::new(),
             size: 0,
             flows: 0,
-            details: Vec::new(),
+            details: PendingDetails::new(Vec::new()),
             has_guessed: None,
         }
     }
@@ -75,27 +76,47 @@ impl BatchBuilder {
     /// Adds an event, which takes the pending [`details`](Self::details).
     #[inline(always)]
     pub fn emit(&mut self, track: TrackId, time: Nanos, phase: Phase, name: NameId) {
+        let mut details = 0;
+        if !self.details.is_empty() {
+            if !self.details.has_list_of(track) {
+                self.move_details(Some(track));
+            }
+            details = self.details.commit();
+        }
+        self.size += 1 + usize::from(details);
+        let TrackBuffer { buffer, latest, .. } = &mut self.tracks[track.0 as usize];
+        *latest = time.min(self.end).max(*latest);
+        if buffer.events.len() < buffer.events.capacity() {
+            buffer.events.push(Event { time: *latest, name, phase, details });
+        } else {
+            self.push_slow(track, phase, name, details);
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn push_slow(&mut self, track: TrackId, phase: Phase, name: NameId, details: u16) {
         let TrackBuffer { buffer, latest, room } = &mut self.tracks[track.0 as usize];
         if buffer.events.capacity() == 0 {
-            std::hint::cold_path();
             self.active.push(track);
             buffer.events.reserve_exact(room.0);
-            buffer.details.reserve_exact(room.1);
         }
-        *latest = time.min(self.end).max(*latest);
-        let mut event = Event { time: *latest, name, phase, details: 0 };
-        if !self.details.is_empty() {
-            self.details.truncate(u16::MAX.into());
-            event.details = self.details.len() as u16;
-            // There are few, so a loop is faster than a call of memcpy.
-            for detail in &self.details {
-                buffer.details.push(*detail);
+        buffer.events.push(Event { time: *latest, name, phase, details });
+    }
+
+    /// Gathers the pending details in the list of `track` from here on, or in no track's.
+    #[inline(never)]
+    fn move_details(&mut self, track: Option<TrackId>) {
+        let list = track.map_or_else(Vec::new, |track| {
+            let TrackBuffer { buffer, room, .. } = &mut self.tracks[track.0 as usize];
+            match buffer.details.capacity() {
+                0 => Vec::with_capacity(room.1),
+                _ => std::mem::take(&mut buffer.details),
             }
-            self.size += self.details.len();
-            self.details.clear();
+        });
+        if let Some((owner, list)) = self.details.move_to(track, list) {
+            self.tracks[owner.0 as usize].buffer.details = list;
         }
-        buffer.events.push(event);
-        self.size += 1;
     }
 
     /// Adds a span with nothing inside it. Its begin takes the pending details.
@@ -111,11 +132,18 @@ impl BatchBuilder {
             .events
             .last_mut()
             .filter(|last| last.phase == Phase::Begin && last.details < u16::MAX);
-        last.map(|last| (last.details += 1, buffer.details.push(detail))).is_some()
+        let Some(last) = last else { return false };
+        last.details += 1;
+        match self.details.has_list_of(track) {
+            true => self.details.amend(detail),
+            false => buffer.details.push(detail),
+        }
+        true
     }
 
     /// Hands over the current batch, and starts the next.
     pub fn take_batch(&mut self, last: bool) -> Batch {
+        self.move_details(None);
         self.active.sort_unstable();
         let per_track = self.active.drain(..).map(|track| {
             let TrackBuffer { buffer, room, .. } = &mut self.tracks[track.0 as usize];
@@ -131,6 +159,7 @@ impl BatchBuilder {
 
     /// Forgets the events so far. No batch may be taken afterwards.
     pub fn discard_batch(&mut self) {
+        self.move_details(None);
         for track in &self.active {
             let buffer = &mut self.tracks[track.0 as usize].buffer;
             buffer.events.clear();
@@ -146,7 +175,8 @@ impl BatchBuilder {
             latest: self.process.start,
             room: track.room,
         };
-        let (tracks, details) = (self.tracks.iter().map(copy).collect(), self.details.clone());
+        let tracks = self.tracks.iter().map(copy).collect();
+        let details = PendingDetails::new(self.details.as_slice().to_vec());
         Self { tracks, details, has_guessed: Some(false), ..Self::new(self.process.clone()) }
     }
 

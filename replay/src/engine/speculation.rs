@@ -62,7 +62,7 @@ impl Engine {
         super::by_ring::are_equal::<RingThread>(threads, &other.threads)
             && (pauses, hidden, shown_since) == (&other.pauses, &other.hidden, &other.shown_since)
             && *unsettled == other.unsettled
-            && self.output.details == other.output.details
+            && self.output.details.as_slice() == other.output.details.as_slice()
     }
 
     /// Moves on to the state of a copy that started in this one's and has made `batches`.
@@ -87,7 +87,8 @@ impl Engine {
         (self.hidden, self.shown_since) = (hidden, shown_since);
         self.too_deep += too_deep;
         self.unwound += unwound;
-        self.output.details = output.details;
+        self.output.details.clear();
+        self.output.details.extend(output.details.as_slice().iter().copied());
         self.output.follow(batches);
     }
 }

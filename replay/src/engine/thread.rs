@@ -30,6 +30,18 @@ pub(crate) struct RingThread {
     pub latest: Ticks,
 }
 
+impl RingThread {
+    /// Gives the innermost frame, which is [new](FrameSpan::new), the rest of its `record`. Doing that apart lets the
+    /// compiler store the usual frame straight from registers.
+    #[inline(always)]
+    pub(super) fn complete_frame(&mut self, record: Raw<'_>) {
+        if let (slots @ [_, _, ..], Some(frame)) = (record.slots(), self.stack.frames.last_mut()) {
+            std::hint::cold_path();
+            frame.value.record[..slots.len()].copy_from_slice(slots);
+        }
+    }
+}
+
 /// What a frame holds. It keeps its record, so that it can be shown later as it would have been at once.
 #[derive(Clone, Copy, PartialEq)]
 #[repr(C)]
@@ -57,13 +69,11 @@ pub(super) enum Deferred {
 }
 
 impl FrameSpan {
+    /// One that has only the first slot of `record` so far.
     #[inline(always)]
     pub(super) fn new(record: Raw<'_>, site: SiteId, name: Option<NameId>) -> Self {
         let mut slots = [Slot::default(); MAX_BEGIN_SLOTS];
-        match record.slots() {
-            [only] => slots[0] = *only,
-            several => slots[..several.len()].copy_from_slice(several),
-        }
+        slots[0] = record.slots()[0];
         Self { record: slots, name, site, muted: false, launched: false, deferred: None }
     }
 

@@ -212,12 +212,8 @@ impl GpuModel {
             .extend(launched.and_then(|launched| launched.arrow).map(Detail::FlowIn));
 
         self.arrivals += 1;
-        let work = DeviceWork {
-            place: timed.place,
-            end,
-            name,
-            details: engine.output.details.drain(..).collect(),
-        };
+        let work =
+            DeviceWork { place: timed.place, end, name, details: engine.output.details.take() };
         self.held.insert((start, self.arrivals), work);
         if self.held.len() > MAX_HELD {
             self.show_first_work(engine);

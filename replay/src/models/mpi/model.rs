@@ -47,6 +47,8 @@ pub(crate) struct Mpi {
     requests: HashMap<(u32, bool), MpiAction>,
     /// For each call's name, the name of the instants at which its messages arrive.
     arrival_names: HashMap<NameId, NameId>,
+    /// Keeps its memory from one such instant to the next.
+    arrival_details: Vec<Detail>,
     batch_has_polls: bool,
     has_missed_events: bool,
     watcher: Option<Box<Watcher>>,
@@ -210,10 +212,10 @@ impl Mpi {
                     let text = format!("message for {}", engine.process().names[name].text);
                     engine.names.spelt(Role::MpiMessage, text)
                 });
-                let mut details = std::mem::take(&mut engine.output.details);
-                arguments.push_to(&mut details, |comm| self.communicators.shown(engine, comm).1);
-                action.push_to(&mut details);
-                engine.output.details = details;
+                let details = &mut self.arrival_details;
+                arguments.push_to(details, |comm| self.communicators.shown(engine, comm).1);
+                action.push_to(details);
+                engine.output.details.extend(details.drain(..));
                 engine.output.emit(track, time, Phase::Instant, arrival);
             }
             if end.flags & end_flag::EMPTY != 0 {
@@ -223,7 +225,7 @@ impl Mpi {
             }
         }
         span.batch = None;
-        engine.output.details.append(&mut span.at_end);
+        engine.output.details.extend(span.at_end.drain(..));
         engine.close(ring, time, Family::Mpi);
     }
 

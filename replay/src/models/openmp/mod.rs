@@ -2,6 +2,7 @@
 
 mod barriers;
 mod constructs;
+mod live_tasks;
 mod mutexes;
 mod notices;
 mod regions;

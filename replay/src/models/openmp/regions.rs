@@ -10,7 +10,7 @@ use otrace_timeline::{Arg, Detail, NameId, Nanos, Role, Team};
 use crate::engine::{ByRing, Engine, FrameSpan, RecordedCount, RingIndex};
 
 /// A parallel region or a league that is open.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, Copy, PartialEq)]
 struct OpenRegion {
     id: RegionId,
     site: SiteId,
@@ -18,27 +18,48 @@ struct OpenRegion {
     is_league: bool,
     /// Whether it is the runtime's own, and so is not shown.
     muted: bool,
-    /// The other threads that have joined it.
-    workers: Vec<RingIndex>,
+}
+
+/// The regions that one thread has open.
+#[derive(Clone, Default, PartialEq)]
+struct Opened {
+    /// Outermost first.
+    regions: Vec<OpenRegion>,
+    /// The other threads that have joined them, each after its region's index.
+    workers: Vec<(usize, RingIndex)>,
+    recorded: RecordedCount,
+}
+
+impl Opened {
+    /// Forgets the innermost region. `leave` is given its id and each of its workers.
+    #[inline(always)]
+    fn pop(&mut self, mut leave: impl FnMut(RegionId, RingIndex)) {
+        let Some(OpenRegion { id, .. }) = self.regions.pop() else { return };
+        let place = self.regions.len();
+        self.workers.retain(|&(region, worker)| {
+            if region == place {
+                leave(id, worker);
+            }
+            region != place
+        });
+    }
 }
 
 #[derive(Clone, Default, PartialEq)]
 pub(super) struct Regions {
-    /// The regions that each thread has opened, outermost first.
-    open: ByRing<Vec<OpenRegion>>,
+    open: ByRing<Opened>,
     instances: u32,
-    recorded: ByRing<RecordedCount>,
-    /// Empty lists of workers, kept for their memory.
-    spare: Vec<Vec<RingIndex>>,
 }
 
 /// The fields of a `ParallelBegin` or a `TeamsBegin`.
+#[inline(always)]
 pub(super) fn region_fields(record: Raw<'_>) -> ParallelBegin {
     let league = |TeamsBegin { site, requested, region }| ParallelBegin { site, requested, region };
     record.get().map_or_else(|| record.fields(), league)
 }
 
 /// The fields of an `ImplicitBegin` or an `InitialBegin`.
+#[inline(always)]
 pub(super) fn implicit_fields(record: Raw<'_>) -> ImplicitBegin {
     let initial = |InitialBegin { index, size, region }| ImplicitBegin { index, size, region };
     record.get().map_or_else(|| record.fields(), initial)
@@ -55,6 +76,7 @@ fn is_initial_task(frame: &Frame<FrameSpan>) -> bool {
 }
 
 /// The index of the frame of the thread's implicit task in the region `id`.
+#[inline(always)]
 fn implicit_task(engine: &Engine, ring: RingIndex, id: RegionId) -> Option<usize> {
     let frames = engine.frames(ring);
     frames
@@ -89,10 +111,10 @@ pub(super) fn exit_in_closing_barrier(engine: &mut Engine, ring: RingIndex, time
 
 impl Regions {
     /// The ring that has the region `id` open, and the region's index among that ring's.
-    #[inline]
+    #[inline(always)]
     fn find(&self, id: RegionId) -> Option<(RingIndex, usize)> {
         let ring = id.ring().into();
-        Some((ring, self.open.get(ring)?.iter().rposition(|region| region.id == id)?))
+        Some((ring, self.open.get(ring)?.regions.iter().rposition(|region| region.id == id)?))
     }
 
     /// `site`, or none if it is only left over from the open region. `depth` frames lie around it.
@@ -107,7 +129,7 @@ impl Regions {
         depth: usize,
         site: SiteId,
     ) -> SiteId {
-        let innermost = self.open.get(ring).and_then(|regions| regions.last());
+        let innermost = self.open.get(ring).and_then(|opened| opened.regions.last());
         let is_left_over = innermost.is_some_and(|region| region.site == site)
             && (engine.frames(ring)[..depth].iter().rfind(|frame| !frame.family.is_loose()))
                 .is_some_and(|frame| frame.family == Family::Task);
@@ -121,7 +143,40 @@ impl Regions {
     }
 
     /// Opens a region or a league.
+    #[inline(always)]
     pub fn begin(&mut self, engine: &mut Engine, ring: RingIndex, record: Raw<'_>, time: Nanos) {
+        if let Some(ParallelBegin { site, requested: size, region: id }) = record.get()
+            && let frame = (Family::Parallel, id.0.into())
+            && let Some(primary) = engine.plain_track(ring, frame)
+            && engine.is_user_site(site)
+        {
+            let instance = self.add(ring, id, site, (false, false));
+            engine.output.details.push(Detail::Team(Team { instance, primary, index: 0, size }));
+            let name = engine.names.sited(Role::Parallel, "parallel", site);
+            engine.open_plain((ring, primary), time, frame, record, site, name);
+        } else {
+            self.begin_slow(engine, ring, record, time);
+        }
+    }
+
+    /// Adds a region that the thread opens, and returns its instance.
+    #[inline(always)]
+    fn add(
+        &mut self,
+        ring: RingIndex,
+        id: RegionId,
+        site: SiteId,
+        (is_league, muted): (bool, bool),
+    ) -> u32 {
+        let opened = self.open.at(ring);
+        let step = opened.recorded.step_to(id.counter(), RegionId::COUNTER_BITS);
+        self.instances = self.instances.wrapping_add(step);
+        opened.regions.push(OpenRegion { id, site, instance: self.instances, is_league, muted });
+        self.instances
+    }
+
+    #[inline(never)]
+    fn begin_slow(&mut self, engine: &mut Engine, ring: RingIndex, record: Raw<'_>, time: Nanos) {
         let ParallelBegin { site, region: id, .. } = region_fields(record);
         let is_in_runtime = engine.names.is_in_runtime(site);
         let Some(index) = engine.push(ring, (Family::Parallel, id.0.into()), record, site) else {
@@ -141,16 +196,7 @@ impl Regions {
 
         let span = engine.span_mut(ring, index);
         span.muted = muted;
-        let step = self.recorded.at(ring).step_to(id.counter(), RegionId::COUNTER_BITS);
-        self.instances = self.instances.wrapping_add(step);
-        self.open.at(ring).push(OpenRegion {
-            id,
-            site: span.site,
-            instance: self.instances,
-            is_league: record.kind() == TeamsBegin::KIND,
-            muted,
-            workers: self.spare.pop().unwrap_or_default(),
-        });
+        self.add(ring, id, span.site, (record.kind() == TeamsBegin::KIND, muted));
         engine.show(ring, index, time, |engine, _| self.describe(engine, ring, index));
     }
 
@@ -159,7 +205,7 @@ impl Regions {
         let (record, site) = (span.record(), span.site);
         let ParallelBegin { requested: size, region: id, .. } = region_fields(record);
         let is_league = record.kind() == TeamsBegin::KIND;
-        let region = self.open.at(ring).iter().rfind(|region| region.id == id);
+        let region = self.open.at(ring).regions.iter().rfind(|region| region.id == id);
         let instance = region.map_or(0, |region| region.instance);
         engine.output.details.push(Detail::Team(Team { instance, primary, index: 0, size }));
         match is_league {
@@ -172,25 +218,25 @@ impl Regions {
     ///
     /// A worker reports the end of its closing barrier and its implicit task only at the next fork, however
     /// late that is. So their spans end here, and their frames stay, muted, for the late ends to find.
+    #[inline(always)]
     pub fn end_closed(&mut self, engine: &mut Engine, ring: RingIndex, time: Nanos) {
         let frames = engine.frames(ring).iter();
         let still_open = frames.filter(|frame| frame.family == Family::Parallel).count();
-        let regions = self.open.at(ring);
-        while regions.len() > still_open
-            && let Some(OpenRegion { id, mut workers, .. }) = regions.pop()
-        {
-            for worker in workers.drain(..) {
+        let opened = self.open.at(ring);
+        while opened.regions.len() > still_open {
+            opened.pop(|id, worker| {
                 if let Some(index) = implicit_task(engine, worker, id) {
                     engine.end_span(worker, index, time);
                 }
-            }
-            self.spare.push(workers);
+            });
         }
     }
 
     /// Forgets the thread's regions, and leaves their workers as they are.
     pub fn clear(&mut self, ring: RingIndex) {
-        self.open.at(ring).clear();
+        let Opened { regions, workers, .. } = self.open.at(ring);
+        regions.clear();
+        workers.clear();
     }
 
     /// Forgets the regions of a thread whose records have stopped. Their ends will not be seen, so the
@@ -199,19 +245,48 @@ impl Regions {
         let is_closing = |frame: &Frame<FrameSpan>| {
             frame.family == Family::Sync && is_closing_barrier(frame.key as u16)
         };
-        for OpenRegion { id, workers, .. } in self.open.at(ring).drain(..).rev() {
-            for worker in workers {
+        let opened = self.open.at(ring);
+        while !opened.regions.is_empty() {
+            opened.pop(|id, worker| {
                 if let Some(index) = implicit_task(engine, worker, id)
                     && engine.frames(worker)[index..].iter().any(is_closing)
                 {
                     abandon_implicit_task(engine, worker, index, time, flag);
                 }
-            }
+            });
         }
     }
 
     /// Opens an implicit or initial task.
+    #[inline(always)]
     pub fn begin_implicit(
+        &mut self,
+        engine: &mut Engine,
+        ring: RingIndex,
+        record: Raw<'_>,
+        time: Nanos,
+    ) {
+        if let Some(ImplicitBegin { index, size, region: id }) = record.get()
+            && let frame = (Family::Implicit, id.0.into())
+            && let Some(track) = engine.plain_track(ring, frame)
+            && let Some((opener, place)) = self.find(id)
+            && let opened = self.open.at(opener)
+            && let OpenRegion { site, instance, muted: false, .. } = opened.regions[place]
+            && let Some(primary) = engine.threads[opener].track
+        {
+            if opener != ring {
+                opened.workers.push((place, ring));
+            }
+            engine.output.details.push(Detail::Team(Team { instance, primary, index, size }));
+            let name = engine.names.sited(Role::ImplicitTask, "implicit task", site);
+            engine.open_plain((ring, track), time, frame, record, site, name);
+        } else {
+            self.begin_implicit_slow(engine, ring, record, time);
+        }
+    }
+
+    #[inline(never)]
+    fn begin_implicit_slow(
         &mut self,
         engine: &mut Engine,
         ring: RingIndex,
@@ -224,7 +299,8 @@ impl Regions {
             // With one team, libomp does not name the league. Any other such task is the thread's own.
             let directly_inside =
                 engine.frames(ring).last().is_some_and(|frame| frame.family == Family::Parallel);
-            let league = self.open.at(ring).last().filter(|it| it.is_league && directly_inside);
+            let league =
+                self.open.at(ring).regions.last().filter(|it| it.is_league && directly_inside);
             id = league.map_or(if engine.hidden { id } else { RegionId(0) }, |league| league.id);
         }
         let Some(index) = engine.push(ring, (Family::Implicit, id.0.into()), record, SiteId::NONE)
@@ -241,9 +317,10 @@ impl Regions {
     fn join(&mut self, engine: &mut Engine, ring: RingIndex, index: usize) -> bool {
         let id = RegionId(engine.frames(ring)[index].key as u32);
         let Some((primary, place)) = self.find(id) else { return false };
-        let region = &mut self.open.at(primary)[place];
-        if primary != ring && (!engine.hidden || !region.workers.contains(&ring)) {
-            region.workers.push(ring);
+        let Opened { regions, workers, .. } = self.open.at(primary);
+        let region = regions[place];
+        if primary != ring && (!engine.hidden || !workers.contains(&(place, ring))) {
+            workers.push((place, ring));
         }
         engine.threads[ring].is_helper |= engine.threads[primary].is_helper && region.muted;
         let span = engine.span_mut(ring, index);
@@ -281,7 +358,7 @@ impl Regions {
         let site = frame.value.site;
         if let Some((primary, place)) = self.find(RegionId(frame.key as u32)) {
             let (instance, primary) =
-                (self.open.at(primary)[place].instance, engine.track(primary));
+                (self.open.at(primary).regions[place].instance, engine.track(primary));
             engine.output.details.push(Detail::Team(Team { instance, primary, index, size }));
         }
         engine.names.sited(Role::ImplicitTask, word, site)
@@ -289,6 +366,7 @@ impl Regions {
 
     /// Whether the closing barrier that the thread is entering is not to be shown. That is so if its region
     /// is the runtime's own, or was lost in a gap, so that nothing would tell when the barrier ends.
+    #[inline(always)]
     pub fn hides_closing_barrier(&self, engine: &mut Engine, ring: RingIndex, time: Nanos) -> bool {
         let frames = engine.frames(ring);
         let Some(index) = frames.iter().rposition(|frame| frame.family == Family::Implicit) else {

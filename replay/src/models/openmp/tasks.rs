@@ -1,32 +1,20 @@
 //! Explicit tasks: their fragments, and the arrows from their creation and along their dependences.
 
 use foldhash::HashMap;
-use otrace_format::nesting::{Frame, turn_of};
+use otrace_format::nesting::{Frame, Turn, turn_of};
 use otrace_format::record::omp::status;
 use otrace_format::record::{Family, Raw, SiteId, TaskEdge, TaskWord};
 use otrace_timeline::{Arg, Detail, FlowId, NameId, Nanos, Role, Task};
 
+use super::live_tasks::{LiveTask, LiveTasks};
 use super::regions::{Regions, implicit_fields};
-use crate::engine::{ByRing, Engine, FrameSpan, RecordedCount, RingIndex, thread_flow};
+use crate::engine::{ByRing, Engine, FrameSpan, RecordedCount, RingIndex, RingThread, thread_flow};
 
 /// Beyond this many tasks that are created and not over, further ones have spans but no arrows.
 const MAX_LIVE: usize = 1 << 20;
 
 /// The most arrows that leave one task. An event has room for 65,535 details.
 const MAX_ARROWS: usize = 60_000;
-
-/// A task that has been created and is not over.
-#[derive(Clone, PartialEq)]
-struct LiveTask {
-    task: Task,
-    site: SiteId,
-    /// The arrow from its creation, until it first runs.
-    arrow: Option<FlowId>,
-    /// The key of the region in which it was created.
-    region: u32,
-    /// The ring of the thread that ran its latest fragment.
-    runner: u16,
-}
 
 /// What can wait for a task: another task's id, or the id of a thread's wait for dependences.
 type Successor = u64;
@@ -35,7 +23,7 @@ type Successor = u64;
 pub(super) struct TaskGraph {
     /// The site of the task that each thread created last.
     created_site: ByRing<SiteId>,
-    live: HashMap<u64, LiveTask>,
+    live: LiveTasks,
     /// What waits for each live task.
     successors: HashMap<u64, Vec<Successor>>,
     /// For each successor that has yet to run, the arrows from the tasks that it waited for.
@@ -90,7 +78,7 @@ impl TaskGraph {
     }
 
     pub fn is_live(&self, id: u64) -> bool {
-        self.live.contains_key(&id)
+        self.live.get(id).is_some()
     }
 
     /// The site of the task that the thread created last.
@@ -98,6 +86,7 @@ impl TaskGraph {
         self.created_site.get(ring).copied().unwrap_or_default()
     }
 
+    #[inline(always)]
     pub fn create(
         &mut self,
         engine: &mut Engine,
@@ -106,38 +95,74 @@ impl TaskGraph {
         site: SiteId,
         time: Nanos,
     ) {
-        engine.instant(ring, time, |engine| {
-            let implicit = implicit_task(engine, ring);
-            let region = implicit.map_or(0, |frame| frame.key as u32);
-            let creator =
-                implicit.map_or(0, |frame| implicit_fields(frame.value.record()).index.into());
-            let site = engine.user_site(ring, site);
-            *self.created_site.at(ring) = site;
-            let (count, recorded) = self.created.at(ring);
-            *count += u64::from(recorded.step_to(word.counter(), TaskWord::COUNTER_BITS));
-            let (serial, arrow) = identify(ring, *count);
-            let task = Task { creator, serial };
-            engine.output.details.push(Detail::Task(task));
-            if self.live.len() < MAX_LIVE {
-                engine.output.details.push(Detail::FlowOut(arrow));
-                let live = LiveTask { task, site, arrow: Some(arrow), region, runner: 0 };
-                self.live.insert(word.id(), live);
-            }
-            let variety = match word.byte() {
-                flags if flags & 0x01 != 0 => Some("target"),
-                flags if flags & 0x08 != 0 => Some("undeferred"),
-                flags if flags & 0x10 != 0 => Some("untied"),
-                flags if flags & 0x20 != 0 => Some("final"),
-                _ => None,
-            };
-            let variety = variety.map(|word| Detail::Text(Arg::Kind, engine.names.word(word)));
-            engine.output.details.extend(variety);
-            engine.names.sited(Role::TaskCreate, "create task", site)
-        });
+        engine.instant(
+            ring,
+            time,
+            #[inline(always)]
+            |engine| {
+                let implicit = implicit_task(engine, ring);
+                let region = implicit.map_or(0, |frame| frame.key as u32);
+                let creator =
+                    implicit.map_or(0, |frame| implicit_fields(frame.value.record()).index.into());
+                let site = engine.user_site(ring, site);
+                *self.created_site.at(ring) = site;
+                let (count, recorded) = self.created.at(ring);
+                *count += u64::from(recorded.step_to(word.counter(), TaskWord::COUNTER_BITS));
+                let (serial, arrow) = identify(ring, *count);
+                let task = Task { creator, serial };
+                engine.output.details.push(Detail::Task(task));
+                if self.live.len() < MAX_LIVE {
+                    engine.output.details.push(Detail::FlowOut(arrow));
+                    let live = LiveTask { task, site, arrow: Some(arrow), region, runner: 0 };
+                    self.live.insert(word.id(), live);
+                }
+                let variety = match word.byte() {
+                    flags if flags & 0x01 != 0 => Some("target"),
+                    flags if flags & 0x08 != 0 => Some("undeferred"),
+                    flags if flags & 0x10 != 0 => Some("untied"),
+                    flags if flags & 0x20 != 0 => Some("final"),
+                    _ => None,
+                };
+                let variety = variety.map(|word| Detail::Text(Arg::Kind, engine.names.word(word)));
+                engine.output.details.extend(variety);
+                engine.names.sited(Role::TaskCreate, "create task", site)
+            },
+        );
     }
 
     /// Follows a change of task.
+    #[inline(always)]
     pub fn schedule(
+        &mut self,
+        engine: &mut Engine,
+        regions: &Regions,
+        ring: RingIndex,
+        record: Raw<'_>,
+        time: Nanos,
+    ) {
+        // Nearly always a task starts, or the innermost one ends and the thread returns to the one around it.
+        if let Some((None, next)) = turn_of(record) {
+            let RingThread { stack, .. } = &engine.threads[ring];
+            let (turn, is_final) = (stack.turn(None, next), status::is_final(next.byte()));
+            if turn == (Turn { close: None, open: true }) && !is_final {
+                return self.begin(engine, regions, ring, record, time);
+            }
+            if let [outer @ .., top] = &stack.frames[..]
+                && turn == (Turn { close: Some(outer.len()), open: false })
+                && is_final
+                && top.value.name.is_some()
+            {
+                let (id, index) = (top.key, outer.len());
+                self.complete(engine, id);
+                self.forget(id);
+                return engine.close_at(ring, index, time);
+            }
+        }
+        self.schedule_slow(engine, regions, ring, record, time);
+    }
+
+    #[inline(never)]
+    fn schedule_slow(
         &mut self,
         engine: &mut Engine,
         regions: &Regions,
@@ -173,6 +198,7 @@ impl TaskGraph {
     }
 
     /// Opens a frame for the task to which `record` switches.
+    #[inline(always)]
     pub fn begin(
         &mut self,
         engine: &mut Engine,
@@ -182,34 +208,54 @@ impl TaskGraph {
         time: Nanos,
     ) {
         let Some((_, next)) = turn_of(record) else { return };
-        let site = regions.own_site(engine, ring, next.site());
-        if let Some(index) = engine.push(ring, (Family::Task, next.id()), record, site) {
+        let own_site = regions.own_site(engine, ring, next.site());
+        let frame = (Family::Task, next.id());
+        if let Some(track) = engine.plain_track(ring, frame) {
+            let site = self.enter(engine, ring, next.id());
+            let site = site.unwrap_or_else(|| engine.user_site(ring, own_site));
+            let name = engine.names.sited(Role::Task, "task", site);
+            engine.open_plain((ring, track), time, frame, record, site, name);
+        } else if let Some(index) = engine.push(ring, frame, record, own_site) {
             engine.show(ring, index, time, |engine, _| self.describe(engine, ring, index));
         }
     }
 
+    #[inline(never)]
     pub fn describe(&mut self, engine: &mut Engine, ring: RingIndex, index: usize) -> NameId {
-        let (frame, details) =
-            (&mut engine.threads[ring].stack.frames[index], &mut engine.output.details);
-        if let Some(live) = self.live.get_mut(&frame.key) {
-            // A task of a `taskloop` has no site, and only its creator's frames can supply one.
-            (frame.value.site, live.runner) = (live.site, ring as u16);
+        let created_at = self.enter(engine, ring, engine.frames(ring)[index].key);
+        let span = engine.span_mut(ring, index);
+        span.site = created_at.unwrap_or(span.site);
+        let site = span.site;
+        engine.names.sited(Role::Task, "task", site)
+    }
+
+    /// Leaves pending the details for the begin of a fragment of the task `id`. Returns the site of its creation,
+    /// if that was seen: a task of a `taskloop` has none of its own, and only its creator's frames can supply one.
+    #[inline(always)]
+    fn enter(&mut self, engine: &mut Engine, ring: RingIndex, id: u64) -> Option<SiteId> {
+        let (details, mut site) = (&mut engine.output.details, None);
+        if let Some(live) = self.live.get_mut(id) {
+            (site, live.runner) = (Some(live.site), ring as u16);
             details.push(Detail::Task(live.task));
             details.extend(live.arrow.take().map(Detail::FlowIn));
         }
         if !self.arrows.is_empty() {
-            details
-                .extend(self.arrows.remove(&frame.key).into_iter().flatten().map(Detail::FlowIn));
+            details.extend(self.arrows.remove(&id).into_iter().flatten().map(Detail::FlowIn));
         }
-        engine.names.sited(Role::Task, "task", frame.value.site)
+        site
     }
 
     /// Leaves pending the details for the end of the last fragment of the task `id`.
+    #[inline(always)]
     fn complete(&mut self, engine: &mut Engine, id: u64) {
         engine.output.details.push(Detail::TaskComplete);
-        if self.successors.is_empty() {
-            return;
+        if !self.successors.is_empty() {
+            self.start_arrows(engine, id);
         }
+    }
+
+    #[inline(never)]
+    fn start_arrows(&mut self, engine: &mut Engine, id: u64) {
         for successor in self.successors.remove(&id).into_iter().flatten().take(MAX_ARROWS) {
             let arrow = engine.output.new_flow();
             engine.output.details.push(Detail::FlowOut(arrow));
@@ -237,7 +283,7 @@ impl TaskGraph {
     /// [`end_unreported`](Self::end_unreported).
     #[cold]
     fn complete_elsewhere(&mut self, engine: &mut Engine, id: u64, time: Nanos) {
-        let Some(runner) = self.live.get(&id).map(|live| usize::from(live.runner)) else { return };
+        let Some(runner) = self.live.get(id).map(|live| usize::from(live.runner)) else { return };
         if let [outer @ .., task] = engine.frames(runner)
             && (task.family, task.key) == (Family::Task, id)
             && task.value.name.is_some()
@@ -251,7 +297,7 @@ impl TaskGraph {
     /// Forgets a task that is over. If it never ran, its arrows end at a mark on this thread.
     #[cold]
     pub fn finish(&mut self, engine: &mut Engine, ring: RingIndex, id: u64, time: Nanos) {
-        if let Some(&LiveTask { site, arrow: Some(arrow), .. }) = self.live.get(&id) {
+        if let Some(&LiveTask { site, arrow: Some(arrow), .. }) = self.live.get(id) {
             let dependences = self.arrows.remove(&id).into_iter().flatten();
             engine.instant(ring, time, |engine| {
                 engine
@@ -288,14 +334,14 @@ impl TaskGraph {
         let Some(at) = self.cancelled_regions.iter().position(|it| *it == key) else { return };
         self.cancelled_regions.swap_remove(at);
         let left = self.live.iter().filter(|(_, live)| live.region == key);
-        let mut left: Vec<_> = left.map(|(id, live)| (live.task.serial, *id)).collect();
+        let mut left: Vec<_> = left.map(|(id, live)| (live.task.serial, id)).collect();
         left.sort_unstable();
         left.into_iter().for_each(|(_, id)| self.finish(engine, ring, id, time));
     }
 
-    #[inline]
+    #[inline(always)]
     fn forget(&mut self, id: u64) {
-        self.live.remove(&id);
+        self.live.remove(id);
         if !self.successors.is_empty() || !self.arrows.is_empty() {
             self.successors.remove(&id);
             self.arrows.remove(&id);
