@@ -8,8 +8,6 @@ use foldhash::HashMap;
 use otrace_timeline::{Activity, Category, Name, NameId, Process, Role};
 use serde_json::{Value, json};
 
-use otrace_timeline::dense::entry;
-
 /// A name that is independent of any process's table.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Site(Arc<Name>);
@@ -124,10 +122,10 @@ impl PartialOrd for Site {
     }
 }
 
-/// Maps each of a process's names to the first name of the same site, and to its role.
+/// Maps each of a process's names to the lowest id of the same site, and to its role.
 #[derive(Default)]
 pub struct SiteIds {
-    known: Vec<Option<(NameId, Role)>>,
+    known: Vec<(NameId, Role)>,
     first_ids: HashMap<Site, NameId>,
 }
 
@@ -135,16 +133,19 @@ impl SiteIds {
     #[inline]
     pub fn get(&mut self, process: &Process, name: NameId) -> (NameId, Role) {
         match self.known.get(name.0 as usize) {
-            Some(Some(known)) => *known,
-            _ => self.look_up_slow(process, name),
+            Some(known) => *known,
+            None => self.look_up_slow(process, name),
         }
     }
 
     #[cold]
     fn look_up_slow(&mut self, process: &Process, name: NameId) -> (NameId, Role) {
-        let site = Site::new(process, name);
-        let role = site.role;
-        *entry(&mut self.known, name.0).insert((*self.first_ids.entry(site).or_insert(name), role))
+        self.known.extend((self.known.len() as u32..=name.0).map(NameId).map(|name| {
+            let site = Site::new(process, name);
+            let role = site.role;
+            (*self.first_ids.entry(site).or_insert(name), role)
+        }));
+        self.known[name.0 as usize]
     }
 }
 

@@ -98,8 +98,7 @@ fn main() {
                 let discard = std::fs::File::options().write(true).open("/dev/null").unwrap();
                 let mut writer = PerfettoWriter::new(discard, Compression::None).unwrap();
                 for batch in batches(&source) {
-                    let encoded = writer.plan(batch.unwrap())();
-                    writer.append(encoded).unwrap();
+                    writer.steps().pass(batch.unwrap()).unwrap();
                 }
             });
         });

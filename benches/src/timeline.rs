@@ -97,8 +97,7 @@ pub fn measure_writer<W: Writer>(criterion: &mut Criterion, name: &str, make: im
         let write = |batches: Vec<Batch>| {
             let mut writer = make();
             for batch in batches {
-                let encoded = writer.plan(batch)();
-                writer.append(encoded).expect("the output takes everything");
+                writer.steps().pass(batch).expect("the output takes everything");
             }
             writer.finish().expect("the output takes everything");
         };

@@ -12,8 +12,8 @@ use anyhow::Result;
 use foldhash::HashSet;
 
 use crate::filter::map_batches;
-use crate::model::{Batch, Detail, Message, MessageId, MpiAction, ProcessId};
-use crate::pipeline::read_all;
+use crate::model::{Detail, Message, MessageId, MpiAction, ProcessId};
+use crate::pipeline::{Steps, read_all};
 use crate::source::{ProcessHeader, Source, Timeline, Window};
 
 /// The most messages that may wait for their other end at once. They then take about 150 MB.
@@ -36,7 +36,7 @@ impl<'a> PairedMessages<'a> {
         };
         let unpaired = Mutex::new(Some(HashSet::default()));
         read_all(source, "pairing messages", || {
-            |batch: &Batch| {
+            Steps::in_order(|batch| {
                 let per_track = batch.per_track.iter();
                 let actions = per_track.flat_map(|events| MpiAction::all_in(&events.details));
                 let ends = actions.filter_map(|action| action.message().filter(is_local)?.id);
@@ -50,7 +50,7 @@ impl<'a> PairedMessages<'a> {
                         unpaired.take_if(|ids| ids.len() > MAX_UNPAIRED);
                     }
                 }
-            }
+            })
         })?;
         let unpaired = unpaired.into_inner().expect("no reader panicked");
         Ok(Self { source, unpaired: unpaired.map(Arc::new) })

@@ -36,6 +36,8 @@ pub(super) struct Arrival {
     pub(super) team: Team,
     pub(super) begin: Nanos,
     pub(super) end: Nanos,
+    /// The moment after the end of the thread's previous barrier in this team, or 0.
+    pub(super) after_previous: Nanos,
     pub(super) spent: Spent,
     pub(super) key: Option<BarrierKey>,
 }
@@ -109,6 +111,18 @@ pub(super) struct BarrierInstances {
     waiting: Vec<Arrival>,
     /// How many of them were left over last time.
     left: usize,
+    /// Keeps its memory for sorting.
+    order: Vec<u128>,
+    sorted: Vec<Arrival>,
+}
+
+/// Which of each thread's arrivals so far are at hand.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Known {
+    All,
+    /// Earlier ones may be missing. A thread may then seem to be at one barrier while it is at the next, unless it
+    /// left its previous one before any thread came to this one.
+    Some,
 }
 
 impl BarrierInstances {
@@ -117,12 +131,36 @@ impl BarrierInstances {
         self.waiting.push(arrival);
     }
 
+    /// Removes the arrivals that still wait.
+    pub(super) fn take_waiting(&mut self) -> Vec<Arrival> {
+        self.left = 0;
+        self.waiting.drain(..).collect()
+    }
+
+    pub(super) fn extend(&mut self, arrivals: &[Arrival]) {
+        self.waiting.extend_from_slice(arrivals);
+    }
+
+    /// Sorts by execution and time. Arrivals are large, so each is moved only once.
+    fn sort(&mut self) {
+        let key = |it: &Arrival| u128::from(it.team.instance) << 96 | u128::from(it.begin.0) << 32;
+        if self.waiting.is_sorted_by_key(key) {
+            return;
+        }
+        self.order
+            .extend(self.waiting.iter().zip(0..).map(|(arrival, index)| key(arrival) | index));
+        self.order.sort();
+        self.sorted.clear();
+        self.sorted.extend(self.order.drain(..).map(|key| self.waiting[key as u32 as usize]));
+        std::mem::swap(&mut self.waiting, &mut self.sorted);
+    }
+
     /// Passes to `emit` each barrier at which every thread has arrived, and forgets it.
-    pub(super) fn take_complete(&mut self, mut emit: impl FnMut(BarrierInstance)) {
+    pub(super) fn take_complete(&mut self, known: Known, mut emit: impl FnMut(BarrierInstance)) {
         if self.waiting.len() == self.left {
             return;
         }
-        self.waiting.sort_by_key(|arrival| (arrival.team.instance, arrival.begin));
+        self.sort();
         let (mut at, mut left) = (0, 0);
         while let Some(first) = self.waiting.get(at) {
             let (size, mut first_end) = (usize::from(first.team.size.max(1)), first.end);
@@ -130,7 +168,7 @@ impl BarrierInstances {
                 let overlaps =
                     other.team.instance == first.team.instance && other.begin <= first_end;
                 first_end = first_end.min(other.end);
-                overlaps
+                overlaps && (known == Known::All || other.after_previous <= first.begin)
             };
             let count = self.waiting[at..].iter().take(size).take_while(together).count();
             let present = &self.waiting[at..at + count.max(1)];

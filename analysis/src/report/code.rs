@@ -4,24 +4,37 @@
 //! by the spans before and after it. A thread's time is also cut at its MPI calls into *stretches*, from
 //! which the critical path and the causes of waits are worked out.
 
+use std::hash::{Hash, Hasher};
 use std::ops::AddAssign;
 
 use foldhash::HashMap;
 use otrace_timeline::dense::entry;
 use otrace_timeline::{
-    Activity, Batch, Category, NameId, Nanos, Phase, Process, Role, ThreadRole, TrackEvents,
-    TrackId, TrackKind,
+    Activity, Batch, Category, NameId, Nanos, Phase, Process, Role, ThreadRole, TrackId, TrackKind,
 };
 
 use super::gpu_wait::waits_for_gpu;
 use super::pauses::Pauses;
+use super::subtrees::{Enclosing, Events, Subtrees, Sums};
 use crate::site::{Site, SiteIds};
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum Code {
     Span(NameId),
     /// `None` is the edge of the timeline.
     Between(Option<NameId>, Option<NameId>),
+}
+
+impl Hash for Code {
+    /// Hashes one word, where the derived hash would take up to five.
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        let id = |name: Option<NameId>| name.map_or(0, |name| u64::from(name.0) + 1);
+        state.write_u64(match *self {
+            Code::Span(name) => name.0.into(),
+            Code::Between(before, after) => id(before) << 32 ^ id(after) ^ 1 << 63,
+        });
+    }
 }
 
 /// One thread's time in one piece of code.
@@ -87,17 +100,58 @@ struct CodeTrack {
     stretches: Stretches,
 }
 
+/// The code in a group of subtrees.
+pub(super) struct CodeSum {
+    /// The time and name of its first begin.
+    first: (Nanos, NameId),
+    track: CodeTrack,
+}
+
+fn is_own_thread(process: &Process, track: TrackId) -> bool {
+    matches!(&process.tracks[track].kind, TrackKind::Thread(it) if it.role == ThreadRole::Program)
+}
+
+/// Reads `groups`, which have no MPI call and no pause in or around them.
+pub(super) fn sum_code(batch: &Batch, groups: &[Subtrees], names: &mut SiteIds) -> Sums<CodeSum> {
+    let process = &*batch.process;
+    let own =
+        groups.iter().filter(|it| is_own_thread(process, batch.per_track[it.extent.list].track));
+    let sums = own.filter_map(|Subtrees { extent, enclosing }| {
+        let events = extent.of(batch);
+        let first = events.events.iter().find(|event| event.phase == Phase::Begin)?;
+        let mut track = CodeTrack { since: Some(first.time), ..CodeTrack::default() };
+        for &Enclosing { site, waits_for_gpu, .. } in enclosing {
+            track.open(site, || waits_for_gpu);
+        }
+        track.codes.iter_mut().for_each(|(_, time, _)| time.count = 0);
+        track.read(process, events, names, &Pauses::default());
+        Some((
+            extent.clone(),
+            CodeSum { first: (first.time, names.get(process, first.name).0), track },
+        ))
+    });
+    Sums(sums.collect())
+}
+
 /// Reads one process.
 #[derive(Default)]
 pub(super) struct CodeReader(Vec<CodeTrack>);
 
 impl CodeReader {
-    pub fn read(&mut self, batch: &Batch, names: &mut SiteIds, pauses: &Pauses) {
-        for events in &batch.per_track {
-            if let TrackKind::Thread(thread) = &batch.process.tracks[events.track].kind
-                && thread.role == ThreadRole::Program
-            {
-                entry(&mut self.0, events.track.0).read(&batch.process, events, names, pauses);
+    pub fn read(
+        &mut self,
+        batch: &Batch,
+        names: &mut SiteIds,
+        pauses: &Pauses,
+        sums: &Sums<CodeSum>,
+    ) {
+        let process = &*batch.process;
+        let lists = batch.per_track.iter().enumerate();
+        for (list, events) in lists.filter(|(_, events)| is_own_thread(process, events.track)) {
+            let track = entry(&mut self.0, events.track.0);
+            for (events, sum) in sums.parts(batch, list) {
+                track.read(process, events, names, pauses);
+                sum.into_iter().for_each(|sum| track.add(process, sum, pauses));
             }
         }
     }
@@ -123,41 +177,66 @@ impl CodeReader {
 }
 
 impl CodeTrack {
-    fn read(&mut self, process: &Process, from: &TrackEvents, names: &mut SiteIds, off: &Pauses) {
+    fn read(&mut self, process: &Process, from: Events<'_>, names: &mut SiteIds, off: &Pauses) {
         for (event, details) in from.iter() {
-            if !matches!(event.phase, Phase::Begin | Phase::End) {
-                continue;
-            }
-            let since = self.since.replace(event.time).unwrap_or(process.start);
-            let parent = self.stack.last().copied();
-            if let Some(Frame { code: Some(code), is_serial, .. }) = parent {
-                self.credit(code, event.time.since(since), is_serial);
-            }
-            if event.phase == Phase::End {
+            if event.phase == Phase::Begin {
+                let (name, role) = names.get(process, event.name);
+                self.reach_begin(process, (event.time, name), off);
+                self.open((name, role), || waits_for_gpu(process, role, details));
+            } else if event.phase == Phase::End {
+                self.advance(process, event.time);
                 self.stack.pop();
-                continue;
             }
-            let (name, role) = names.get(process, event.name);
-            if parent.is_none() {
-                self.leave_gap(Some(name), off.recorded(since, event.time));
-                self.previous = Some(name);
-            }
-            let is_parallel =
-                role.activity() == Activity::Fork || parent.is_some_and(|it| it.is_parallel);
-            let code = match parent {
-                _ if role.activity() == Activity::Mpi => {
-                    self.end_stretch();
-                    None
-                }
-                Some(parent) if is_part_of(role, parent) => parent.code,
-                _ => Some(self.enter(Code::Span(name))),
-            };
-            let is_serial =
-                !is_parallel && role != Role::Stall && !waits_for_gpu(process, role, details);
-            self.stack.push(Frame { code, role, is_parallel, is_serial });
         }
     }
 
+    fn add(&mut self, process: &Process, CodeSum { first, track }: &CodeSum, off: &Pauses) {
+        self.reach_begin(process, *first, off);
+        for &(code, CodeTime { count, total, serial }, _) in &track.codes {
+            let index = self.index_of(code);
+            self.codes[index as usize].1 += CodeTime { count, total: 0, serial };
+            self.credit(index, total, false);
+        }
+        (self.since, self.previous) = (track.since, track.previous.or(self.previous));
+    }
+
+    /// Gives the time up to `now` to the innermost span, and returns when it started.
+    #[inline(always)]
+    fn advance(&mut self, process: &Process, now: Nanos) -> Nanos {
+        let since = self.since.replace(now).unwrap_or(process.start);
+        if let Some(&Frame { code: Some(code), is_serial, .. }) = self.stack.last() {
+            self.credit(code, now.since(since), is_serial);
+        }
+        since
+    }
+
+    #[inline(always)]
+    fn reach_begin(&mut self, process: &Process, (now, name): (Nanos, NameId), off: &Pauses) {
+        let since = self.advance(process, now);
+        if self.stack.is_empty() {
+            self.leave_gap(Some(name), off.recorded(since, now));
+            self.previous = Some(name);
+        }
+    }
+
+    #[inline(always)]
+    fn open(&mut self, (name, role): (NameId, Role), waits_for_gpu: impl FnOnce() -> bool) {
+        let parent = self.stack.last().copied();
+        let is_parallel =
+            role.activity() == Activity::Fork || parent.is_some_and(|it| it.is_parallel);
+        let code = match parent {
+            _ if role.activity() == Activity::Mpi => {
+                self.end_stretch();
+                None
+            }
+            Some(parent) if is_part_of(role, parent) => parent.code,
+            _ => Some(self.enter(Code::Span(name))),
+        };
+        let is_serial = !is_parallel && role != Role::Stall && !waits_for_gpu();
+        self.stack.push(Frame { code, role, is_parallel, is_serial });
+    }
+
+    #[inline(always)]
     fn leave_gap(&mut self, next: Option<NameId>, length: u64) {
         if length > 0 {
             let code = self.enter(Code::Between(self.previous, next));
@@ -165,11 +244,19 @@ impl CodeTrack {
         }
     }
 
-    fn enter(&mut self, code: Code) -> u32 {
-        let index = *self.indices.entry(code).or_insert_with(|| {
+    #[inline(always)]
+    fn index_of(&mut self, code: Code) -> u32 {
+        self.indices.get(&code).copied().unwrap_or_else(|| {
+            std::hint::cold_path();
+            self.indices.insert(code, self.codes.len() as u32);
             self.codes.push((code, CodeTime::default(), 0));
             self.codes.len() as u32 - 1
-        });
+        })
+    }
+
+    #[inline(always)]
+    fn enter(&mut self, code: Code) -> u32 {
+        let index = self.index_of(code);
         self.codes[index as usize].1.count += 1;
         index
     }

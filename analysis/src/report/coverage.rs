@@ -22,6 +22,15 @@ impl Coverage {
         }
     }
 
+    /// Adds the intervals of one batch.
+    pub(super) fn extend(&mut self, other: &Coverage) {
+        self.covered += other.covered;
+        self.recent.extend(&other.recent);
+        while self.recent.len() >= MAX_UNSORTED {
+            self.settle(MAX_UNSORTED / 2);
+        }
+    }
+
     pub(super) fn total(mut self) -> u64 {
         self.settle(self.recent.len());
         self.covered

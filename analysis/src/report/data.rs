@@ -55,9 +55,10 @@ pub(super) struct DataReader {
 }
 
 impl DataReader {
-    pub(super) fn read(&mut self, batch: &Batch, names: &mut SiteIds) {
+    /// A batch that `lacks_data` has only launches for this reader.
+    pub(super) fn read(&mut self, batch: &Batch, names: &mut SiteIds, lacks_data: bool) {
         let process = &*batch.process;
-        for track_events in &batch.per_track {
+        for track_events in batch.per_track.iter().filter(|_| !lacks_data) {
             // Most tracks have nothing for this reader, and checking that is cheaper than reading.
             let mut roles =
                 track_events.events.iter().map(|event| names.get(process, event.name).1);

@@ -38,6 +38,8 @@ mod ranks;
 mod read;
 mod results;
 mod samples;
+mod subtrees;
+mod summing;
 #[cfg(test)]
 mod tests;
 mod thread_state;

@@ -5,11 +5,12 @@ use std::ops::AddAssign;
 
 use foldhash::HashMap;
 use otrace_timeline::{
-    Activity, Arg, Batch, Detail, NameId, Nanos, Phase, Process, TrackEvents, TrackId, TrackKind,
+    Activity, Arg, Batch, Detail, NameId, Nanos, Phase, Process, TrackId, TrackKind,
 };
 
 use super::budget::Estimate;
 use super::histogram::LengthHistogram;
+use super::subtrees::{Events, Subtrees, Sums};
 use super::tree::{NodeId, Tree};
 use crate::figures::ratio;
 use crate::site::{Site, SiteIds};
@@ -99,6 +100,15 @@ impl Spread {
 }
 
 impl Region {
+    /// Adds all that is not kept by thread.
+    fn add_lengths(&mut self, other: &Self) {
+        self.longest = self.longest.max(other.longest);
+        self.shortest_inverted = self.shortest_inverted.max(other.shortest_inverted);
+        self.lengths.merge(&other.lengths);
+        self.launch_only |= other.launch_only;
+        self.estimated |= other.estimated;
+    }
+
     pub(super) fn process_skew(&self) -> Skew {
         self.process_work.skew(self.work)
     }
@@ -117,12 +127,26 @@ impl Region {
     }
 }
 
+/// The time in a span's children.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Inside {
+    total: u64,
+    waited: u64,
+}
+
+#[derive(Default)]
 struct ProfiledSpan {
     begin: Nanos,
-    inside: u64,
-    /// The part of `inside` that is waiting.
-    waited: u64,
+    inside: Inside,
     node: NodeId,
+}
+
+impl ProfiledSpan {
+    #[inline]
+    fn add(&mut self, Inside { total, waited }: Inside) {
+        self.inside.total += total;
+        self.inside.waited += waited;
+    }
 }
 
 /// Makes the profile of one process.
@@ -141,23 +165,64 @@ impl Profiler {
         Self { tree: with_tree.then(Tree::default), ..Self::default() }
     }
 
-    pub(super) fn read(&mut self, batch: &Batch, names: &mut SiteIds) {
-        for track_events in &batch.per_track {
-            self.read_track(&batch.process, track_events, names);
-            let thread = match batch.process.tracks[track_events.track].kind {
+    pub(super) fn read(&mut self, batch: &Batch, names: &mut SiteIds, sums: &Sums<Inside>) {
+        for (list, track_events) in batch.per_track.iter().enumerate() {
+            let mut stack = std::mem::take(entry(&mut self.stacks, track_events.track.0));
+            for (events, sum) in sums.parts(batch, list) {
+                self.read_events(&batch.process, events, &mut stack, names);
+                stack.last_mut().zip(sum).into_iter().for_each(|(parent, sum)| parent.add(*sum));
+            }
+            self.stacks[track_events.track.0 as usize] = stack;
+            self.credit_thread(match batch.process.tracks[track_events.track].kind {
                 TrackKind::Lane { thread: Some(thread) } => thread,
                 _ => track_events.track,
-            };
-            for name in self.names_in_track.drain(..) {
-                let share = std::mem::take(&mut self.regions[name.0 as usize].1);
-                *self.by_thread.entry((name, thread)).or_default() += share;
-            }
+            });
         }
     }
 
-    fn read_track(&mut self, process: &Process, track_events: &TrackEvents, names: &mut SiteIds) {
-        let stack = entry(&mut self.stacks, track_events.track.0);
-        for (event, details) in track_events.iter() {
+    /// Reads `groups` on behalf of the process's own profiler, which later [merges](Self::merge) this one.
+    pub(super) fn sum(
+        &mut self,
+        batch: &Batch,
+        groups: &[Subtrees],
+        names: &mut SiteIds,
+    ) -> Sums<Inside> {
+        let (mut sums, mut stack) = (Vec::new(), vec![ProfiledSpan::default()]);
+        for of_track in groups.chunk_by(|a, b| a.extent.list == b.extent.list) {
+            for Subtrees { extent, .. } in of_track {
+                self.read_events(&batch.process, extent.of(batch), &mut stack, names);
+                sums.push((extent.clone(), std::mem::take(&mut stack[0].inside)));
+            }
+            self.credit_thread(batch.per_track[of_track[0].extent.list].track);
+        }
+        Sums(sums)
+    }
+
+    pub(super) fn merge(&mut self, other: Self) {
+        for ((theirs, _), name) in other.regions.iter().zip(0..) {
+            entry(&mut self.regions, name).0.add_lengths(theirs);
+        }
+        for (key, share) in other.by_thread {
+            *self.by_thread.entry(key).or_default() += share;
+        }
+    }
+
+    /// Gives `thread` the shares of the events that were just read.
+    fn credit_thread(&mut self, thread: TrackId) {
+        for name in self.names_in_track.drain(..) {
+            let share = std::mem::take(&mut self.regions[name.0 as usize].1);
+            *self.by_thread.entry((name, thread)).or_default() += share;
+        }
+    }
+
+    fn read_events(
+        &mut self,
+        process: &Process,
+        events: Events<'_>,
+        stack: &mut Vec<ProfiledSpan>,
+        names: &mut SiteIds,
+    ) {
+        for (event, details) in events.iter() {
             if details.iter().any(|detail| matches!(detail, Detail::Flag(Arg::LaunchOnly))) {
                 entry(&mut self.regions, names.get(process, event.name).0.0).0.launch_only = true;
             }
@@ -167,19 +232,18 @@ impl Profiler {
                     .tree
                     .as_mut()
                     .and_then(|tree| tree.enter(parent(), names.get(process, event.name).0));
-                stack.push(ProfiledSpan { begin: event.time, inside: 0, waited: 0, node });
+                stack.push(ProfiledSpan { begin: event.time, inside: Inside::default(), node });
             } else if event.phase == Phase::End
                 && let Some(span) = stack.pop()
             {
                 let (name, role) = names.get(process, event.name);
                 let length = event.time.since(span.begin);
-                let own = length.saturating_sub(span.inside);
+                let own = length.saturating_sub(span.inside.total);
                 let is_wait =
                     matches!(role.activity(), Activity::Barrier | Activity::Wait | Activity::Mpi);
-                let waited = span.waited + if is_wait { own } else { 0 };
+                let waited = span.inside.waited + if is_wait { own } else { 0 };
                 if let Some(parent) = stack.last_mut() {
-                    parent.inside += length;
-                    parent.waited += waited;
+                    parent.add(Inside { total: length, waited });
                 }
                 if let Some(tree) = &mut self.tree {
                     tree.credit(span.node, own);
@@ -262,11 +326,7 @@ impl Profiler {
             region.total += all.total;
             region.own += all.own;
             region.work += all.work;
-            region.longest = region.longest.max(here.longest);
-            region.shortest_inverted = region.shortest_inverted.max(here.shortest_inverted);
-            region.lengths.merge(&here.lengths);
-            region.launch_only |= here.launch_only;
-            region.estimated |= here.estimated;
+            region.add_lengths(here);
             region.processes.add(all.total);
             region.process_work.add(all.work);
         }

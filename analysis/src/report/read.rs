@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 
 use anyhow::Result;
-use otrace_timeline::pipeline::read_all;
+use otrace_timeline::pipeline::{Job, Spares, Steps, read_all};
 use otrace_timeline::select::{EventFilter, Selection};
 use otrace_timeline::source::Source;
 use otrace_timeline::{Batch, Process, Role};
@@ -20,6 +20,8 @@ use super::profile::Profiler;
 use super::ranks::Jobs;
 use super::results::{ProcessSummary, Report};
 use super::samples::SampleReader;
+use super::subtrees::Outline;
+use super::summing::{BatchSums, Summer};
 use super::threads::ThreadReader;
 use super::tree::Tree;
 use super::usage::UsageReader;
@@ -57,14 +59,21 @@ impl Report {
         let report = Report { tree: extra.has_tree().then(Tree::default), ..Report::default() };
         let shared = Mutex::new((report, Jobs::default()));
         read_all(&source, "reading", || {
-            let (mut readers, shared) = (Some(ProcessReaders::new(selection, extra)), &shared);
-            move |batch: &Batch| {
-                readers.iter_mut().for_each(|readers| readers.read(batch, selection));
-                if let Some(readers) = readers.take_if(|_| batch.last) {
+            let (mut planner, shared) = (SumPlanner::default(), &shared);
+            let is_plain = !extra.has_tree() && !selection.filters_events();
+            let mut readers = ProcessReaders::new(selection, extra);
+            let append = move |Summed { batch, sums, summers }| {
+                readers.read(&batch, &sums, selection);
+                if batch.last {
+                    let mut readers =
+                        std::mem::replace(&mut readers, ProcessReaders::new(selection, extra));
+                    summers.take_all().into_iter().for_each(|summer| readers.merge(summer));
                     let (report, jobs) = &mut *shared.lock().expect("no reader panicked");
                     readers.finish(&batch.process, selection, is_only_process, report, jobs);
                 }
-            }
+                Ok(())
+            };
+            Steps::new(move |batch| planner.plan(batch, is_plain), append)
         })?;
         let (mut report, jobs) = shared.into_inner().expect("no reader panicked");
         report.tree.iter_mut().for_each(|tree| report.samples.paths.graft(tree));
@@ -91,6 +100,34 @@ impl Report {
         report.ranks.critical_path.retain(|site, _| includes(site));
         report.findings.retain(includes);
         Ok(report)
+    }
+}
+
+/// Makes the jobs that sum up one process's batches.
+#[derive(Default)]
+struct SumPlanner {
+    outline: Outline,
+    summers: Spares<Summer>,
+}
+
+struct Summed {
+    batch: Batch,
+    sums: BatchSums,
+    summers: Spares<Summer>,
+}
+
+impl SumPlanner {
+    fn plan(&mut self, batch: Batch, is_plain: bool) -> Job<Summed> {
+        let (groups, summers) = (self.outline.groups(&batch), self.summers.clone());
+        if batch.last {
+            *self = Self::default();
+        }
+        Box::new(move || {
+            let mut summer = summers.take();
+            let sums = summer.sum(&batch, &groups, is_plain);
+            summers.put(summer);
+            Summed { batch, sums, summers }
+        })
     }
 }
 
@@ -133,19 +170,19 @@ impl ProcessReaders {
         }
     }
 
-    fn read(&mut self, batch: &Batch, selection: &Selection) {
+    fn read(&mut self, batch: &Batch, sums: &BatchSums, selection: &Selection) {
         self.pauses.read(batch);
         let [for_profiler, for_threads, for_code, for_data] = &mut self.site_ids;
-        let profile = || {
+        let mut profile = || {
             let filtered = self.filter.as_mut().map(|filter| filter.apply(batch));
             let filtered = filtered.as_ref().unwrap_or(batch);
             self.has_events |= selection.is_met_by(filtered);
-            self.profiler.read(filtered, for_profiler);
+            self.profiler.read(filtered, for_profiler, &sums.profile);
             self.samples.read(batch, filtered);
         };
-        let others = || {
-            self.code.read(batch, for_code, &self.pauses);
-            self.data.read(batch, for_data);
+        let mut others = || {
+            self.code.read(batch, for_code, &self.pauses, &sums.code);
+            self.data.read(batch, for_data, sums.lacks_data);
             self.usage.read(batch);
             self.cost.read(batch);
             if budget_of(&batch.process).is_some() {
@@ -153,7 +190,19 @@ impl ProcessReaders {
             }
             self.over_time.iter_mut().for_each(|reader| reader.read(batch, &self.pauses));
         };
-        rayon::join(|| self.threads.read(batch, for_threads), || rayon::join(profile, others));
+        let mut threads = || self.threads.read(batch, for_threads, &sums.threads);
+        if sums.threads.is_empty() {
+            rayon::join(threads, || rayon::join(profile, others));
+        } else {
+            threads();
+            profile();
+            others();
+        }
+    }
+
+    fn merge(&mut self, summer: Summer) {
+        self.profiler.merge(summer.profiler);
+        self.threads.merge(summer.threads);
     }
 
     fn finish(

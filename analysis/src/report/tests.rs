@@ -23,11 +23,19 @@ fn report(source: &Synthetic, options: &str) -> Report {
 
 /// The JSON, which must be the same however the timeline is cut into batches.
 fn answers(script: &Script, options: &str) -> Value {
-    let [small, large] = [3, 100_000].map(|batch| {
-        Report::to_json(&report(&Synthetic(vec![script.clone()], batch), options), &WHOLE)
-    });
-    assert_eq!(small, large);
-    large
+    let selection = Selection::parse(options).unwrap();
+    let json = |batch, with_tree| {
+        let report = Report::new(&Synthetic(vec![script.clone()], batch), &selection, with_tree);
+        Report::to_json(&report.unwrap(), &WHOLE)
+    };
+    // Batches of three events are read in order, and jobs sum up most of the larger ones.
+    let in_order = json(3, false);
+    for batch in [41, 97, 250, 100_000] {
+        assert_eq!(json(batch, false), in_order, "batches of {batch}");
+    }
+    let with_tree = json(100_000, true);
+    assert_eq!(json(3, true), with_tree);
+    with_tree
 }
 
 /// The chosen fields of each row of a list.

@@ -1,5 +1,7 @@
 //! Follows one thread's spans, and separates its work from its waiting.
 
+use std::ops::AddAssign;
+
 use otrace_timeline::dense::entry;
 use otrace_timeline::{Activity, Arg, Detail, NameId, Nanos, Process, Role, Team, TextId, TrackId};
 
@@ -10,6 +12,7 @@ use super::efficiency::{TaskTotals, Wait};
 use super::findings::{BeforeBarrier, FREE_LOCK, TINY_TASK};
 use super::gpu_wait::waits_for_gpu;
 use super::ranks::CallLog;
+use super::subtrees::{Enclosing, team_in};
 
 struct OpenSpan {
     name: NameId,
@@ -25,11 +28,30 @@ struct OpenSpan {
 struct Membership {
     team: Option<Team>,
     key: Option<BarrierKey>,
-    /// The thread's running totals at the begin, and at the end of its latest barrier.
+    /// The thread's running totals at the begin.
     joined: Spent,
-    released: Spent,
-    tasks_at_release: u64,
+    /// `None` in a state that starts inside the team, up to its first barrier.
+    released: Option<Release>,
     /// The longest worksharing construct since then, and its length.
+    construct: Option<(u64, NameId)>,
+}
+
+/// A thread's running totals as it joins a team or leaves a barrier.
+#[derive(Clone, Copy)]
+struct Release {
+    spent: Spent,
+    in_tasks: u64,
+    /// The moment after the barrier's end, or 0.
+    after: Nanos,
+}
+
+#[derive(Clone, Copy)]
+struct BarrierSpan {
+    name: NameId,
+    begin: Nanos,
+    end: Nanos,
+    release: Release,
+    /// The longest construct that led up to it.
     construct: Option<(u64, NameId)>,
 }
 
@@ -42,6 +64,16 @@ pub(super) struct Waited {
     pub recorder: u64,
     pub gpu: u64,
     pub mpi: u64,
+}
+
+impl AddAssign for Waited {
+    fn add_assign(&mut self, other: Self) {
+        self.locks += other.locks;
+        self.tasks += other.tasks;
+        self.recorder += other.recorder;
+        self.gpu += other.gpu;
+        self.mpi += other.mpi;
+    }
 }
 
 #[derive(Default)]
@@ -60,10 +92,38 @@ pub(super) struct ThreadState {
     pub useful_in_teams: u64,
     pub waited_in_teams: Waited,
     pub waited_alone: Waited,
-    last_task_switch: Nanos,
+    last_task_switch: Option<Nanos>,
+    /// The two things that a state which starts [inside](Self::inside) a thread's spans cannot account for.
+    first_task_switch: Option<(Nanos, NameId)>,
+    first_barrier: Option<BarrierSpan>,
 }
 
 impl ThreadState {
+    /// A state for a group of subtrees. Its running totals start at 0.
+    pub fn inside(enclosing: &[Enclosing]) -> Self {
+        let mut thread = Self::default();
+        for &Enclosing { site, team, waits_for_gpu } in enclosing {
+            if site.1.activity() == Activity::ImplicitTask {
+                let (key, joined) = (thread.region_key(), Spent::default());
+                thread.teams.push(Membership {
+                    team,
+                    key,
+                    joined,
+                    released: None,
+                    construct: None,
+                });
+            }
+            thread.open(Nanos(0), site, waits_for_gpu);
+        }
+        thread
+    }
+
+    #[inline(always)]
+    fn open(&mut self, begin: Nanos, (name, role): (NameId, Role), waits_for_gpu: bool) {
+        let elsewhere = self.idle + self.in_tasks;
+        self.stack.push(OpenSpan { name, role, waits_for_gpu, begin, inside: 0, elsewhere });
+    }
+
     pub fn in_mpi(&self) -> u64 {
         self.waited_in_teams.mpi + self.waited_alone.mpi
     }
@@ -102,6 +162,14 @@ pub(super) struct Outermost {
     pub length: u64,
     /// The lengths, each multiplied by its team's size.
     pub team_time: u64,
+}
+
+impl AddAssign for Outermost {
+    #[inline]
+    fn add_assign(&mut self, other: Self) {
+        self.length += other.length;
+        self.team_time = self.team_time.saturating_add(other.team_time);
+    }
 }
 
 /// The regions that ran before `MPI_Init`, or after `MPI_Finalize`.
@@ -147,19 +215,11 @@ impl ProcessTotals {
         let mut is_gpu_wait = false;
         match role.activity() {
             Activity::ImplicitTask => {
-                let team = details.iter().find_map(|detail| match detail {
-                    Detail::Team(team) => Some(*team),
-                    _ => None,
-                });
-                let spent = thread.spent(now);
-                thread.teams.push(Membership {
-                    team,
-                    key: thread.region_key(),
-                    joined: spent,
-                    released: spent,
-                    tasks_at_release: thread.in_tasks,
-                    construct: None,
-                });
+                let (team, key, joined) =
+                    (team_in(details), thread.region_key(), thread.spent(now));
+                let released =
+                    Some(Release { spent: joined, in_tasks: thread.in_tasks, after: Nanos(0) });
+                thread.teams.push(Membership { team, key, joined, released, construct: None });
             }
             Activity::Task => _ = self.switch_task(thread, now, name),
             Activity::Mpi => {
@@ -169,14 +229,13 @@ impl ProcessTotals {
             }
             Activity::Work if role == Role::Loop => {
                 if let [Detail::Text(Arg::Kind, schedule), ..] = *details {
-                    *entry(&mut self.schedules, name.0) = Some(schedule);
+                    self.note_schedule(name.0, schedule);
                 }
             }
             Activity::Work => is_gpu_wait = waits_for_gpu(process, role, details),
             Activity::Fork | Activity::Barrier | Activity::Wait => {}
         }
-        let (waits_for_gpu, elsewhere) = (is_gpu_wait, thread.idle + thread.in_tasks);
-        thread.stack.push(OpenSpan { name, role, waits_for_gpu, begin: now, inside: 0, elsewhere });
+        thread.open(now, (name, role), is_gpu_wait);
     }
 
     #[inline]
@@ -245,7 +304,7 @@ impl ProcessTotals {
             thread.useful_in_teams += spent.useful;
             self.outside_mpi(begin).into_iter().for_each(|regions| regions.useful += spent.useful);
         }
-        match team.map(|team| Arrival { team, begin, end, spent, key }) {
+        match team.map(|team| Arrival { team, begin, end, after_previous: Nanos(0), spent, key }) {
             Some(arrival) if key.is_none() => self.executions.arrive(arrival),
             arrival => thread.primary_arrival = arrival,
         }
@@ -257,10 +316,8 @@ impl ProcessTotals {
             self.parallel.add(begin, end);
             self.outside_mpi(begin).into_iter().for_each(|regions| regions.length += length);
             if let Some(Arrival { team, .. }) = arrival {
-                let outermost = entry(&mut self.outermost, name.0);
-                outermost.length += length;
-                outermost.team_time =
-                    outermost.team_time.saturating_add(length.saturating_mul(team.size.into()));
+                let team_time = length.saturating_mul(team.size.into());
+                *entry(&mut self.outermost, name.0) += Outermost { length, team_time };
             }
         }
         if let Some(arrival) = arrival {
@@ -277,23 +334,110 @@ impl ProcessTotals {
 
     fn leave_barrier(&mut self, thread: &mut ThreadState, name: NameId, begin: Nanos, end: Nanos) {
         self.any_barrier = true;
-        let (now, in_tasks) = (thread.spent(end), thread.in_tasks);
-        let Some(member @ &mut Membership { team: Some(team), key, .. }) = thread.teams.last_mut()
-        else {
-            return;
+        let release = Release {
+            spent: thread.spent(end),
+            in_tasks: thread.in_tasks,
+            after: Nanos(end.0 + 1),
         };
-        let spent = now.since(std::mem::replace(&mut member.released, now));
-        let in_tasks = in_tasks - std::mem::replace(&mut member.tasks_at_release, in_tasks);
-        let construct = member.construct.take();
-        if in_tasks > 0 || spent.in_mpi > 0 || construct.is_some() {
-            let before = entry(&mut self.before_barriers, name.0);
-            before.in_tasks += in_tasks;
-            before.in_mpi += spent.in_mpi;
-            before.in_constructs += construct.map_or(0, |(length, _)| length);
-            before.longest_construct = before.longest_construct.max(construct);
+        let Some(member) = thread.teams.last_mut() else { return };
+        let barrier = BarrierSpan { name, begin, end, release, construct: member.construct.take() };
+        match member.released.replace(release) {
+            Some(previous) => self.arrive(member, previous, barrier),
+            None => thread.first_barrier = Some(barrier),
         }
-        let key = key.map(|key| BarrierKey { barrier: Some(name), ..key });
-        self.barriers.arrive(Arrival { team, begin, end, spent, key });
+    }
+
+    #[inline(always)]
+    fn arrive(&mut self, member: &Membership, previous: Release, barrier: BarrierSpan) {
+        let Some(team) = member.team else { return };
+        let BarrierSpan { name, begin, end, release, construct } = barrier;
+        let (spent, in_tasks) =
+            (release.spent.since(previous.spent), release.in_tasks - previous.in_tasks);
+        if in_tasks > 0 || spent.in_mpi > 0 || construct.is_some() {
+            *entry(&mut self.before_barriers, name.0) += BeforeBarrier {
+                in_tasks,
+                in_mpi: spent.in_mpi,
+                in_constructs: construct.map_or(0, |(length, _)| length),
+                longest_construct: construct,
+            };
+        }
+        let key = member.key.map(|key| BarrierKey { barrier: Some(name), ..key });
+        self.barriers.arrive(Arrival {
+            team,
+            begin,
+            end,
+            after_previous: previous.after,
+            spent,
+            key,
+        });
+    }
+
+    /// If a loop has had several schedules, any one is kept, but the same in whatever order they come.
+    #[inline]
+    fn note_schedule(&mut self, name: u32, schedule: TextId) {
+        let kept = entry(&mut self.schedules, name);
+        *kept = Some(kept.filter(|kept| kept.0 > schedule.0).unwrap_or(schedule));
+    }
+
+    /// Moves `thread` past a group of subtrees that starts at `start`. `group` is the state that has read it, and
+    /// `regions` its outermost regions.
+    pub fn pass(
+        &mut self,
+        thread: &mut ThreadState,
+        start: Nanos,
+        group: &ThreadState,
+        regions: RegionsOutsideMpi,
+    ) {
+        let (idle, at_barriers, in_mpi, in_tasks) =
+            (thread.idle, thread.at_barriers, thread.in_mpi(), thread.in_tasks);
+        let continued = |Release { spent, in_tasks: more, after }| {
+            let (useful, busy) =
+                (spent.useful.saturating_sub(idle), spent.busy.saturating_sub(at_barriers));
+            Release { spent: Spent { useful, busy, in_mpi }, in_tasks: in_tasks + more, after }
+        };
+        if let Some((member, theirs)) = thread.teams.last_mut().zip(group.teams.last()) {
+            if let Some((first, previous)) = group.first_barrier.zip(member.released) {
+                let (release, construct) =
+                    (continued(first.release), member.construct.take().max(first.construct));
+                self.arrive(member, previous, BarrierSpan { release, construct, ..first });
+                member.released = theirs.released.map(continued);
+            }
+            member.construct = member.construct.max(theirs.construct);
+        }
+        if let Some((parent, theirs)) = thread.stack.last_mut().zip(group.stack.last()) {
+            parent.inside += theirs.inside;
+        }
+        if let Some((time, name)) = group.first_task_switch {
+            self.switch_task(thread, time, name);
+            thread.last_task_switch = group.last_task_switch;
+        }
+        if let Some(outside) = self.outside_mpi(start) {
+            outside.length += regions.length;
+            outside.useful += regions.useful;
+        }
+        thread.primary_arrival = group.primary_arrival.or(thread.primary_arrival);
+        thread.idle += group.idle;
+        thread.at_barriers += group.at_barriers;
+        thread.in_tasks += group.in_tasks;
+        thread.in_teams += group.in_teams;
+        thread.useful_in_teams += group.useful_in_teams;
+        thread.waited_in_teams += group.waited_in_teams;
+        thread.waited_alone += group.waited_alone;
+    }
+
+    /// Adds the totals by site of a reader that has only summed groups.
+    pub fn merge(&mut self, other: Self) {
+        fn add<T: AddAssign + Default>(ours: &mut Vec<T>, theirs: Vec<T>) {
+            theirs.into_iter().zip(0..).for_each(|(theirs, name)| *entry(ours, name) += theirs);
+        }
+        add(&mut self.waits, other.waits);
+        add(&mut self.tasks, other.tasks);
+        add(&mut self.before_barriers, other.before_barriers);
+        add(&mut self.outermost, other.outermost);
+        for (schedule, name) in other.schedules.into_iter().zip(0..) {
+            schedule.into_iter().for_each(|schedule| self.note_schedule(name, schedule));
+        }
+        self.any_barrier |= other.any_barrier;
     }
 
     fn switch_task(
@@ -302,9 +446,11 @@ impl ProcessTotals {
         now: Nanos,
         name: NameId,
     ) -> &mut TaskTotals {
-        let since = now.since(std::mem::replace(&mut thread.last_task_switch, now));
         let tasks = entry(&mut self.tasks, name.0);
-        tasks.switching += if since < TINY_TASK { since } else { 0 };
+        match thread.last_task_switch.replace(now).map(|last| now.since(last)) {
+            Some(since) => tasks.switching += if since < TINY_TASK { since } else { 0 },
+            None => thread.first_task_switch = Some((now, name)),
+        }
         tasks
     }
 }

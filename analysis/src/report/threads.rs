@@ -6,19 +6,21 @@ use std::collections::BTreeMap;
 use foldhash::{HashMap, HashSet};
 use otrace_timeline::dense::entry;
 use otrace_timeline::{
-    Batch, Detail, NameId, Phase, Process, Role, Thread, ThreadRole, TrackEvents, TrackId,
+    Batch, Detail, NameId, Nanos, Phase, Process, Role, Thread, ThreadRole, TrackEvents, TrackId,
     TrackKind,
 };
 
-use super::barriers::BarrierKey;
+use super::barriers::{Arrival, BarrierInstance, BarrierKey, Known};
 use super::binding::Bindings;
 use super::breakdown::Breakdown;
 use super::communication::MpiCalls;
+use super::coverage::Coverage;
 use super::efficiency::{Efficiency, ParallelRegion, SiteInKernel, TaskTotals, Wait};
 use super::findings::{Findings, ProcessChecks, SharedWork};
 use super::pauses::Pauses;
 use super::ranks::{CallLog, RankThreads};
-use super::thread_state::{ProcessTotals, ThreadState};
+use super::subtrees::{Events, Subtrees, Sums};
+use super::thread_state::{ProcessTotals, RegionsOutsideMpi, ThreadState};
 use super::thread_time;
 use crate::site::{Site, SiteIds};
 
@@ -42,6 +44,31 @@ pub(super) struct ProcessThreads {
     pub in_mpi_window: RankThreads,
 }
 
+/// What is left for a process's own reader, of the groups that another has summed.
+#[derive(Default)]
+pub(super) struct ThreadSums {
+    /// For each group: its start, the state after it, and its outermost regions.
+    groups: Sums<(Nanos, ThreadState, RegionsOutsideMpi)>,
+    /// The arrivals whose teams were not complete.
+    executions: Vec<Arrival>,
+    barriers: Vec<Arrival>,
+    parallel: Coverage,
+}
+
+impl ThreadSums {
+    pub fn is_empty(&self) -> bool {
+        self.groups.0.is_empty()
+    }
+}
+
+fn role_of(process: &Process, track: TrackId) -> Option<ThreadRole> {
+    if let TrackKind::Thread(thread) = &process.tracks[track].kind {
+        Some(thread.role)
+    } else {
+        None
+    }
+}
+
 /// Reads one process.
 #[derive(Default)]
 pub(super) struct ThreadReader {
@@ -57,14 +84,19 @@ pub(super) struct ThreadReader {
 }
 
 impl ThreadReader {
-    pub(super) fn read(&mut self, batch: &Batch, names: &mut SiteIds) {
+    pub(super) fn read(&mut self, batch: &Batch, names: &mut SiteIds, sums: &ThreadSums) {
         let process = &*batch.process;
         // The program's own threads come first, since a worker's regions are placed by their `MPI_Init`.
         for role in [ThreadRole::Program, ThreadRole::Worker] {
-            for events in &batch.per_track {
-                if matches!(&process.tracks[events.track].kind, TrackKind::Thread(it) if it.role == role)
-                {
-                    self.read_thread(process, events, names);
+            let tracks = batch.per_track.iter().map(|events| events.track).enumerate();
+            for (list, track) in tracks.filter(|(_, track)| role_of(process, *track) == Some(role))
+            {
+                let thread = entry(&mut self.threads, track.0);
+                for (events, sum) in sums.groups.parts(batch, list) {
+                    read_thread(&mut self.totals, process, (track, thread), events, names);
+                    if let Some((start, group, regions)) = sum {
+                        self.totals.pass(thread, *start, group, *regions);
+                    }
                 }
             }
         }
@@ -74,38 +106,57 @@ impl ThreadReader {
             }
         }
         self.totals.log.follow_requests(process);
-        self.totals.executions.take_complete(|instance| {
-            *self.by_key.entry(instance.key).or_default() += (&instance).into();
+        self.totals.parallel.extend(&sums.parallel);
+        self.totals.executions.extend(&sums.executions);
+        self.totals.barriers.extend(&sums.barriers);
+        self.take_complete(Known::All);
+    }
+
+    /// Reads `groups` on behalf of the process's own reader, which later [merges](Self::merge) this one. They have no
+    /// MPI call in or around them.
+    pub(super) fn sum(
+        &mut self,
+        batch: &Batch,
+        groups: &[Subtrees],
+        names: &mut SiteIds,
+    ) -> ThreadSums {
+        let (process, mut sums) = (&*batch.process, Vec::new());
+        for Subtrees { extent, enclosing } in groups {
+            let (track, events) = (batch.per_track[extent.list].track, extent.of(batch));
+            if role_of(process, track) != Some(ThreadRole::Helper) {
+                let mut thread = ThreadState::inside(enclosing);
+                read_thread(&mut self.totals, process, (track, &mut thread), events, names);
+                let regions = std::mem::take(&mut self.totals.before_init);
+                sums.push((extent.clone(), (events.events[0].time, thread, regions)));
+            }
+        }
+        self.take_complete(Known::Some);
+        ThreadSums {
+            groups: Sums(sums),
+            executions: self.totals.executions.take_waiting(),
+            barriers: self.totals.barriers.take_waiting(),
+            parallel: std::mem::take(&mut self.totals.parallel),
+        }
+    }
+
+    pub(super) fn merge(&mut self, other: Self) {
+        self.totals.merge(other.totals);
+        self.teams += other.teams;
+        other.by_key.into_iter().for_each(|(key, sum)| *self.by_key.entry(key).or_default() += sum);
+    }
+
+    fn take_complete(&mut self, known: Known) {
+        let mut add = |instance: &BarrierInstance| match self.by_key.get_mut(&instance.key) {
+            Some(sum) => *sum += instance.into(),
+            None => _ = self.by_key.insert(instance.key, instance.into()),
+        };
+        self.totals.executions.take_complete(known, |instance| {
+            add(&instance);
             if instance.size > 1 {
                 self.teams += (&instance).into();
             }
         });
-        let barriers = &mut self.totals.barriers;
-        barriers.take_complete(|instance| {
-            *self.by_key.entry(instance.key).or_default() += (&instance).into()
-        });
-    }
-
-    fn read_thread(&mut self, process: &Process, events: &TrackEvents, names: &mut SiteIds) {
-        let thread = entry(&mut self.threads, events.track.0);
-        for (event, details) in events.iter() {
-            match event.phase {
-                Phase::Begin => {
-                    let site = names.get(process, event.name);
-                    self.totals.begin(process, (events.track, thread), event.time, site, details)
-                }
-                Phase::End => self.totals.end(thread, event.time, details),
-                Phase::Instant => {
-                    if let Some((open, call)) = thread.mpi_call()
-                        && names.get(process, event.name).1 == Role::MpiMessage
-                    {
-                        open.receive(details);
-                        self.totals.log.note(*call, event.time, details);
-                    }
-                }
-                Phase::Counter => {}
-            }
-        }
+        self.totals.barriers.take_complete(known, |instance| add(&instance));
     }
 
     fn read_lane(&mut self, process: &Process, lane: &TrackEvents, of: TrackId, ids: &mut SiteIds) {
@@ -279,5 +330,32 @@ impl ThreadReader {
             }
             _ => None,
         })
+    }
+}
+
+fn read_thread(
+    totals: &mut ProcessTotals,
+    process: &Process,
+    (track, thread): (TrackId, &mut ThreadState),
+    events: Events<'_>,
+    names: &mut SiteIds,
+) {
+    for (event, details) in events.iter() {
+        match event.phase {
+            Phase::Begin => {
+                let site = names.get(process, event.name);
+                totals.begin(process, (track, thread), event.time, site, details)
+            }
+            Phase::End => totals.end(thread, event.time, details),
+            Phase::Instant => {
+                if let Some((open, call)) = thread.mpi_call()
+                    && names.get(process, event.name).1 == Role::MpiMessage
+                {
+                    open.receive(details);
+                    totals.log.note(*call, event.time, details);
+                }
+            }
+            Phase::Counter => {}
+        }
     }
 }

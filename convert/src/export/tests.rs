@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Result, anyhow};
-use otrace_timeline::pipeline::{EncodeJob, Writer};
+use otrace_timeline::pipeline::{Steps, Writer};
 use otrace_timeline::{Arg, Batch, Phase, ProcessId, Role, ThreadRole};
 use otrace_viewer_export::Compression;
 use otrace_viewer_export::json::JsonWriter;
@@ -90,17 +90,14 @@ struct Slow<'a> {
 }
 
 impl Writer for Slow<'_> {
-    type Encoded = ();
+    type Encoded = Batch;
 
-    fn plan(&mut self, _: Batch) -> EncodeJob<()> {
-        Box::new(|| ())
-    }
-
-    fn append(&mut self, (): ()) -> io::Result<()> {
-        std::thread::yield_now();
-        self.appended += 1;
-        assert!(self.replayed.load(Ordering::Relaxed) - self.appended <= 4 * 32);
-        Ok(())
+    fn steps(&mut self) -> Steps<'_, Batch> {
+        Steps::in_order(|_| {
+            std::thread::yield_now();
+            self.appended += 1;
+            assert!(self.replayed.load(Ordering::Relaxed) - self.appended <= 3 * 32);
+        })
     }
 
     fn finish(self) -> io::Result<()> {

@@ -192,8 +192,7 @@ fn locks_transfers_marks_and_counters() {
     let scratch = Scratch::new();
     let mut writer = Otf2Writer::create(&scratch.join("run.otf2")).unwrap().threads_only(true);
     for batch in s.batches(3) {
-        let encoded = writer.plan(batch)();
-        writer.append(encoded).unwrap();
+        writer.steps().pass(batch).unwrap();
     }
     writer.finish().unwrap();
     let [thread] = &Otf2::load(&scratch, "run.otf2").locations[..] else {

@@ -106,9 +106,11 @@ fn the_order_in_which_jobs_run_changes_no_byte() {
     write(&in_order.join("run.otf2"), batches.clone()).unwrap();
 
     let mut writer = Otf2Writer::create(&reversed.join("run.otf2")).unwrap();
-    let jobs: Vec<_> = batches.into_iter().map(|batch| writer.plan(batch)).collect();
+    let mut steps = writer.steps();
+    let jobs: Vec<_> = batches.into_iter().map(&mut steps.plan).collect();
     let pieces: Vec<_> = jobs.into_iter().rev().map(|job| job()).collect();
-    pieces.into_iter().rev().for_each(|encoded| writer.append(encoded).unwrap());
+    pieces.into_iter().rev().for_each(|encoded| (steps.append)(encoded).unwrap());
+    drop(steps);
     writer.finish().unwrap();
     assert!(contents(in_order.path()) == contents(reversed.path()));
 }

@@ -105,8 +105,7 @@ impl Sketch {
 pub fn start(anchor: &Path, batches: impl IntoIterator<Item = Batch>) -> io::Result<Otf2Writer> {
     let mut writer = Otf2Writer::create(anchor)?;
     for batch in batches {
-        let encoded = writer.plan(batch)();
-        writer.append(encoded)?;
+        writer.steps().pass(batch)?;
     }
     Ok(writer)
 }

@@ -17,8 +17,7 @@ use otrace_viewer_export::{Compression, Writer};
 fn write(processes: &[Vec<Batch>], mut writer: impl Writer) {
     for turn in 0..processes.first().map_or(0, Vec::len) {
         for batches in processes {
-            let encoded = writer.plan(batches[turn].clone())();
-            writer.append(encoded).unwrap();
+            writer.steps().pass(batches[turn].clone()).unwrap();
         }
     }
     writer.finish().unwrap();

@@ -6,7 +6,7 @@ use super::sample::StackId;
 use super::track::TrackId;
 
 /// An arrow within one process. It has one start and at most one end.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct FlowId(pub u64);
 
 /// A thread's place in one execution of a parallel region.

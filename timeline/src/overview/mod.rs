@@ -19,7 +19,7 @@ use otrace_text::terminal;
 use crate::dense::entry;
 use crate::filter::{OpenArrows, ProcessCopy, map_batches};
 use crate::model::{Batch, ProcessId, TrackEvents, TrackId};
-use crate::pipeline::read_all;
+use crate::pipeline::{Steps, read_all};
 use crate::source::{ProcessHeader, Source, Timeline, Window};
 use histogram::{SpanCounter, SpanHistogram};
 use merge::{OverviewNames, TrackMerger};
@@ -40,12 +40,13 @@ impl<'a> Overview<'a> {
         let total = Mutex::new(SpanHistogram::default());
         read_all(source, "measuring", || {
             let (mut counter, total) = (SpanCounter::default(), &total);
-            move |batch: &Batch| {
+            Steps::in_order(move |batch| {
                 counter.read(batch);
                 if batch.last {
-                    total.lock().expect("no reader panicked").add(&counter.histogram);
+                    let SpanCounter { histogram, .. } = std::mem::take(&mut counter);
+                    total.lock().expect("no reader panicked").add(&histogram);
                 }
-            }
+            })
         })?;
         let histogram = total.into_inner().expect("no reader panicked");
         Ok(Self { source, found: histogram.slices(), plan: histogram.plan(max_spans)? })

@@ -13,7 +13,7 @@ use serde_json::{Map, Value, json};
 use crate::buffer::Buffer;
 use crate::stream::{self, Block, BlockWriter, Compression, Tids};
 use escape::to_json;
-use otrace_timeline::pipeline::{EncodeJob, Writer};
+use otrace_timeline::pipeline::{Job, Spares, Steps, Writer};
 use otrace_timeline::{Batch, MetaValue, Process, ProcessId, TrackId, TrackKind};
 
 /// What every uncompressed JSON file from otrace starts with.
@@ -26,7 +26,13 @@ pub fn is_own_file(start: &[u8]) -> bool {
 
 /// Writes a `.json` file.
 pub struct JsonWriter<W> {
+    planner: JsonPlanner,
     blocks: BlockWriter<W>,
+}
+
+struct JsonPlanner {
+    buffers: Spares<Buffer>,
+    compression: Compression,
     processes: HashMap<ProcessId, NamedRows>,
     /// The entry of each process in the metadata that ends the file.
     summaries: Vec<(ProcessId, String)>,
@@ -112,17 +118,16 @@ impl<W: Write + Send> JsonWriter<W> {
     pub fn new(out: W, compression: Compression) -> io::Result<Self> {
         let mut blocks = BlockWriter::new(out, compression)?;
         blocks.write(START)?;
-        Ok(Self { blocks, processes: HashMap::default(), summaries: Vec::new() })
+        let (buffers, (processes, summaries)) = (blocks.buffers.clone(), Default::default());
+        Ok(Self { planner: JsonPlanner { buffers, compression, processes, summaries }, blocks })
     }
 }
 
-impl<W: Write + Send> Writer for JsonWriter<W> {
-    type Encoded = JsonBatch;
-
-    fn plan(&mut self, mut batch: Batch) -> EncodeJob<JsonBatch> {
+impl JsonPlanner {
+    fn plan(&mut self, mut batch: Batch) -> Job<JsonBatch> {
         stream::threads_first(&mut batch);
         let Batch { process, per_track, last } = batch;
-        let (mut out, compression) = (self.blocks.buffer(), self.blocks.compression);
+        let (mut out, compression) = (self.buffers.take(), self.compression);
         let rows = self.processes.entry(process.id).or_insert_with(|| {
             // Every event but the file's first begins with its comma.
             if !self.summaries.is_empty() {
@@ -144,14 +149,19 @@ impl<W: Write + Send> Writer for JsonWriter<W> {
             JsonBatch(compression.seal(out))
         })
     }
+}
 
-    fn append(&mut self, encoded: JsonBatch) -> io::Result<()> {
-        self.blocks.write_block(encoded.0)
+impl<W: Write + Send> Writer for JsonWriter<W> {
+    type Encoded = JsonBatch;
+
+    fn steps(&mut self) -> Steps<'_, JsonBatch> {
+        Steps::new(|batch| self.planner.plan(batch), |encoded| self.blocks.write_block(encoded.0))
     }
 
     fn finish(mut self) -> io::Result<()> {
-        self.summaries.sort();
-        let summaries: Vec<String> = self.summaries.into_iter().map(|(_, text)| text).collect();
+        self.planner.summaries.sort();
+        let summaries: Vec<String> =
+            self.planner.summaries.into_iter().map(|(_, text)| text).collect();
         let end = format!("\n],\"metadata\":{{\"processes\":[\n{}\n]}}}}\n", summaries.join(",\n"));
         self.blocks.write(end.as_bytes())?;
         self.blocks.finish()

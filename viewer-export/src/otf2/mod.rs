@@ -39,7 +39,7 @@ pub use definitions::is_own_file;
 use definitions::{ABSENT_RANKS, Definitions};
 use event_buffer::{EncodedTrack, EventBuffer};
 use location::LocationWriter;
-use otrace_timeline::pipeline::{EncodeJob, Writer};
+use otrace_timeline::pipeline::{Job, Spares, Steps, Writer};
 use otrace_timeline::{Batch, Process, ProcessId, TrackId, TrackKind};
 use system_tree::{LocationDefinition, LocationKey, LocationKind};
 use teams::Teams;
@@ -52,15 +52,25 @@ const MAX_OPEN: usize = 64;
 
 /// Writes an OTF2 archive. Until [`finish`](Writer::finish) succeeds, an earlier one stays as it is.
 pub struct Otf2Writer {
-    archive: Archive,
+    planner: Otf2Planner,
+    appender: Otf2Appender,
+}
+
+#[derive(Default)]
+struct Otf2Planner {
     threads_only: bool,
     planned: HashMap<ProcessId, PlannedProcess>,
+    buffers: Spares<EventBuffer>,
+}
+
+struct Otf2Appender {
+    archive: Archive,
     locations: HashMap<ProcessId, BTreeMap<TrackId, LocationWriter>>,
     /// The memory that all locations hold for unwritten events.
     buffered: usize,
     /// How many locations keep their event file open.
     open: usize,
-    spare: Vec<EventBuffer>,
+    buffers: Spares<EventBuffer>,
     definitions: Definitions,
 }
 
@@ -83,38 +93,41 @@ pub struct Otf2Batch {
 impl Otf2Writer {
     /// Starts the archive `out/run.otf2`, with `out/run.def` and the folder `out/run` beside it.
     ///
-    /// Readers open only an anchor whose name ends in `.otf2`, so any other name gets that finisher.
+    /// Readers open only an anchor whose name ends in `.otf2`, so any other name gets that ending.
     pub fn create(anchor: &Path) -> io::Result<Self> {
-        Ok(Self {
+        let planner = Otf2Planner::default();
+        let appender = Otf2Appender {
             archive: Archive::create(anchor)?,
-            threads_only: false,
-            planned: HashMap::default(),
             locations: HashMap::default(),
             buffered: 0,
             open: 0,
-            spare: Vec::new(),
+            buffers: planner.buffers.clone(),
             definitions: Definitions::new(),
-        })
+        };
+        Ok(Self { planner, appender })
     }
 
     /// If `threads_only`, leaves out lanes, devices and counters, so that every location is a CPU thread.
-    pub fn threads_only(self, threads_only: bool) -> Self {
-        Self { threads_only, ..self }
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.buffered = 0;
-        self.locations
-            .values_mut()
-            .flat_map(BTreeMap::values_mut)
-            .try_for_each(LocationWriter::flush)
+    pub fn threads_only(mut self, threads_only: bool) -> Self {
+        self.planner.threads_only = threads_only;
+        self
     }
 }
 
 impl Writer for Otf2Writer {
     type Encoded = Otf2Batch;
 
-    fn plan(&mut self, mut batch: Batch) -> EncodeJob<Otf2Batch> {
+    fn steps(&mut self) -> Steps<'_, Otf2Batch> {
+        Steps::new(|batch| self.planner.plan(batch), |encoded| self.appender.append(encoded))
+    }
+
+    fn finish(self) -> io::Result<()> {
+        self.appender.finish()
+    }
+}
+
+impl Otf2Planner {
+    fn plan(&mut self, mut batch: Batch) -> Job<Otf2Batch> {
         let with_devices = !self.threads_only;
         if self.threads_only {
             let tracks = &batch.process.tracks;
@@ -132,7 +145,7 @@ impl Writer for Otf2Writer {
         });
         let constructs_per_track = constructs_per_track.collect();
         let ended = if batch.last { self.planned.remove(&batch.process.id) } else { None };
-        let mut out = self.spare.pop().unwrap_or_default();
+        let mut out = self.buffers.take();
         Box::new(move || Otf2Batch {
             per_track: events::encode(&batch, constructs_per_track, &teams, with_devices, &mut out),
             out,
@@ -140,7 +153,9 @@ impl Writer for Otf2Writer {
             teams: ended.map(|planned| planned.teams),
         })
     }
+}
 
+impl Otf2Appender {
     fn append(&mut self, encoded: Otf2Batch) -> io::Result<()> {
         let Otf2Batch { process, per_track, mut out, teams } = encoded;
         let locations = self.locations.entry(process.id).or_default();
@@ -160,7 +175,7 @@ impl Writer for Otf2Writer {
             self.buffered += location.buffered();
         }
         out.clear();
-        self.spare.push(out);
+        self.buffers.put(out);
         if let Some(teams) = teams {
             let locations = self.locations.remove(&process.id).unwrap_or_default();
             self.buffered -= locations.values().map(LocationWriter::buffered).sum::<usize>();
@@ -168,6 +183,14 @@ impl Writer for Otf2Writer {
             process::finish(&process, locations, &teams, &self.archive, &mut self.definitions)?;
         }
         if self.buffered > MAX_BUFFERED { self.flush() } else { Ok(()) }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.buffered = 0;
+        self.locations
+            .values_mut()
+            .flat_map(BTreeMap::values_mut)
+            .try_for_each(LocationWriter::flush)
     }
 
     fn finish(mut self) -> io::Result<()> {

@@ -23,7 +23,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use foldhash::HashMap;
-use otrace_timeline::pipeline::{EncodeJob, Writer};
+use otrace_timeline::pipeline::{Job, Steps, Writer};
 use otrace_timeline::{Batch, ProcessId};
 use parquet::basic::{Encoding, Type};
 use parquet::column::writer::ColumnCloseResult;
@@ -62,14 +62,21 @@ pub fn is_own_file(path: &Path) -> bool {
 
 /// Writes a `.parquet` file.
 pub struct ParquetWriter<'a, W: Write> {
-    file: SerializedFileWriter<BufWriter<W>>,
+    planner: ParquetPlanner,
+    appender: ParquetAppender<'a, W>,
+}
+
+struct ParquetPlanner {
     table: Table,
-    encodings: Vec<Encoding>,
-    /// What planning keeps: the open spans, and the row group that is being planned.
     open: HashMap<ProcessId, OpenSpans>,
     planned: PlannedGroup,
     epoch: Option<u64>,
-    /// What appending keeps: each column's pages in the row group that is not yet written.
+}
+
+struct ParquetAppender<'a, W: Write> {
+    file: SerializedFileWriter<BufWriter<W>>,
+    encodings: Vec<Encoding>,
+    /// Each column's pages in the row group that is not yet written.
     pages: Vec<Pages>,
     rows_written: &'a mut u64,
 }
@@ -110,20 +117,42 @@ impl<'a, W: Write + Send> ParquetWriter<'a, W> {
             .set_created_by(format!("{CREATOR}{}", env!("CARGO_PKG_VERSION")))
             .set_offset_index_disabled(true);
         let out = BufWriter::with_capacity(1 << 18, out);
-        Ok(Self {
+        let planned = PlannedGroup::new(columns.len());
+        let planner = ParquetPlanner { table, open: HashMap::default(), planned, epoch: None };
+        let appender = ParquetAppender {
             file: SerializedFileWriter::new(out, schema.into(), properties.build().into())?,
-            table,
             encodings: columns.iter().map(|(_, cells)| pages::encoding_of(cells)).collect(),
-            open: HashMap::default(),
-            planned: PlannedGroup::new(columns.len()),
-            epoch: None,
             pages: columns.iter().map(|_| Pages::default()).collect(),
             rows_written,
-        })
+        };
+        Ok(Self { planner, appender })
+    }
+}
+
+impl<W: Write + Send> Writer for ParquetWriter<'_, W> {
+    type Encoded = ParquetBatch;
+
+    fn steps(&mut self) -> Steps<'_, ParquetBatch> {
+        Steps::new(|batch| self.planner.plan(batch), |encoded| self.appender.append(encoded))
     }
 
-    fn take_planned(&mut self) -> PlannedGroup {
-        std::mem::replace(&mut self.planned, PlannedGroup::new(self.encodings.len()))
+    fn finish(self) -> io::Result<()> {
+        let Self { planner: ParquetPlanner { planned, epoch, .. }, mut appender } = self;
+        if planned.rows > 0 {
+            appender.write_group(planned).map_err(cause_of)?;
+        }
+        if let Some(epoch) = epoch {
+            let pair = KeyValue::new("otrace.epoch_ns".into(), epoch.to_string());
+            appender.file.append_key_value_metadata(pair);
+        }
+        appender.file.close().map(drop).map_err(cause_of)
+    }
+}
+
+impl<W: Write + Send> ParquetAppender<'_, W> {
+    fn append(&mut self, ParquetBatch { pages, completes }: ParquetBatch) -> io::Result<()> {
+        self.pages.iter_mut().zip(pages).for_each(|(earlier, later)| earlier.extend(later));
+        completes.map_or(Ok(()), |group| self.write_group(group)).map_err(cause_of)
     }
 
     fn write_group(&mut self, planned: PlannedGroup) -> Result<(), ParquetError> {
@@ -167,16 +196,15 @@ impl<'a, W: Write + Send> ParquetWriter<'a, W> {
     }
 }
 
-impl<W: Write + Send> Writer for ParquetWriter<'_, W> {
-    type Encoded = ParquetBatch;
-
-    fn plan(&mut self, batch: Batch) -> EncodeJob<ParquetBatch> {
+impl ParquetPlanner {
+    fn plan(&mut self, batch: Batch) -> Job<ParquetBatch> {
         self.epoch = Some(batch.process.epoch);
         let Rows { count, mut columns } =
             self.table.rows(&batch, self.open.entry(batch.process.id).or_default());
         if batch.last {
             self.open.remove(&batch.process.id);
         }
+        let width = columns.len();
         if count == 0 {
             columns.clear();
         }
@@ -187,29 +215,15 @@ impl<W: Write + Send> Writer for ParquetWriter<'_, W> {
             })
             .collect();
         self.planned.rows += count;
-        let completes = self.planned.is_full().then(|| self.take_planned());
+        let completes = self
+            .planned
+            .is_full()
+            .then(|| std::mem::replace(&mut self.planned, PlannedGroup::new(width)));
         Box::new(move || {
             let columns = columns.iter().zip(&codes);
             let pages = columns.map(|((_, cells), codes)| pages::data_page(cells, codes, count));
             ParquetBatch { pages: pages.collect(), completes }
         })
-    }
-
-    fn append(&mut self, ParquetBatch { pages, completes }: ParquetBatch) -> io::Result<()> {
-        self.pages.iter_mut().zip(pages).for_each(|(earlier, later)| earlier.extend(later));
-        completes.map_or(Ok(()), |group| self.write_group(group)).map_err(cause_of)
-    }
-
-    fn finish(mut self) -> io::Result<()> {
-        let last = self.take_planned();
-        if last.rows > 0 {
-            self.write_group(last).map_err(cause_of)?;
-        }
-        if let Some(epoch) = self.epoch {
-            let pair = KeyValue::new("otrace.epoch_ns".into(), epoch.to_string());
-            self.file.append_key_value_metadata(pair);
-        }
-        self.file.close().map(drop).map_err(cause_of)
     }
 }
 

@@ -1,19 +1,15 @@
 //! Encodes each event as a packet. Nearly all of the writer's time is spent here.
-//!
-//! ```text
-//! 0a LENGTH 40 TIME │ 50 SEQUENCE 5a LENGTH 48 TYPE 50 NAME 18 CATEGORY … │ arguments and arrows
-//!                   └─────────── the template of this name and phase ─────┘
-//! ```
 
 use prost::encoding::WireType::{LengthDelimited, Varint};
 
 use super::interning::Interned;
-use super::proto::{TRACE_PACKET, packet};
+use super::proto::packet;
 use super::sequence::{Sequence, SequenceId};
+use super::templates::{PACKET, SmallDetails, Templates};
 use super::wire::{MAX_VARINT, close, fixed, number, open, tag, varint_into};
 use crate::buffer::Buffer;
 use crate::stream::{DirectCache, flow_id};
-use otrace_timeline::{Arg, Detail, Event, FlowId, Phase, Process, TrackEvents};
+use otrace_timeline::{Arg, Detail, Event, Nanos, Phase, Process, ProcessId, TrackEvents};
 
 /// `TrackEvent`.
 mod event {
@@ -36,124 +32,146 @@ mod annotation {
     pub const TEXT: u32 = 17;
 }
 
-/// The size of the longest template, which has 36 bytes and two arguments of 10.
-const TEMPLATE: usize = 62;
+/// How much room is made at a time for packets that are only a template.
+const ROOM: usize = 16 << 10;
 
-/// What follows the time in the packets of one name and phase on one sequence, with any [`small_arguments`].
-#[derive(Clone, Copy)]
-struct PacketTemplate {
-    bytes: [u8; TEMPLATE],
-    len: u8,
-    /// The distance from the `TrackEvent`'s length byte to the end.
-    event_len: u8,
+/// What a job keeps for a later one. The output does not depend on it.
+#[derive(Default)]
+pub(super) struct PacketEncoder {
+    templates: Templates,
+    scratch: Buffer,
 }
 
-/// Encodes each track's events on its sequence, and returns the interned strings that the packets use.
-pub(super) fn encode<'a>(
-    process: &Process,
-    per_track: impl Iterator<Item = (&'a TrackEvents, Sequence)>,
-    out: &mut Buffer,
-) -> Vec<(SequenceId, Interned)> {
-    let mut templates =
-        DirectCache::new(PacketTemplate { bytes: [0; TEMPLATE], len: 0, event_len: 0 });
-    let mut encoder = PacketEncoder {
-        process,
-        sequence: SequenceId(0),
-        used: Vec::new(),
-        noted: DirectCache::new(()),
-        scratch: Buffer::default(),
-    };
-    for (track_events, Sequence { id, mut time }) in per_track {
-        encoder.sequence = id;
-        for (event, details) in track_events.iter() {
-            let key = key(id, event.name.0, event.phase as u8);
-            let elapsed = event.time.since(std::mem::replace(&mut time, event.time));
-            if details.is_empty() {
-                write_template(elapsed, templates.get(key, || encoder.template(event, &[])), out);
-                continue;
+/// The events of a track that have yet to be encoded.
+#[derive(Clone, Copy)]
+struct Unencoded<'a> {
+    events: &'a [Event],
+    details: &'a [Detail],
+    /// The time of the event before them.
+    time: Nanos,
+}
+
+impl PacketEncoder {
+    /// Encodes each track's events on its sequence, and returns the interned strings that the packets use.
+    pub fn encode<'a>(
+        &mut self,
+        process: &Process,
+        per_track: impl Iterator<Item = (&'a TrackEvents, Sequence)>,
+        out: &mut Buffer,
+    ) -> Vec<(SequenceId, Interned)> {
+        let (sequence, used, noted) = (SequenceId(0), Vec::new(), DirectCache::new(()));
+        let mut fields = FieldEncoder { process, sequence, used, noted };
+        for (TrackEvents { events, details, .. }, Sequence { id, time }) in per_track {
+            fields.sequence = id;
+            self.templates.begin_turn(process.id, id);
+            let mut rest = Unencoded { events, details, time };
+            while !rest.events.is_empty() {
+                let len = self.write_known(process.id, &mut rest, out.room(ROOM));
+                out.keep(len);
+                self.write_next(&mut fields, &mut rest, out);
             }
-            let (packet_length_at, small) = (out.len() + 1, small_arguments(details));
-            let template = match small {
-                Some((arguments, _)) => {
-                    templates.get_for(key, arguments, || encoder.template(event, details))
+        }
+        fields.used
+    }
+
+    /// Writes packets for as long as each is a template that is ready, and returns their length.
+    #[inline(never)]
+    fn write_known(&self, process: ProcessId, rest: &mut Unencoded<'_>, room: &mut [u8]) -> usize {
+        let (Unencoded { mut events, mut details, mut time }, mut len) = (*rest, 0);
+        while let ([event, later @ ..], Some(room)) = (events, room[len..].first_chunk_mut()) {
+            let elapsed = event.time.since(time);
+            if event.details == 0 {
+                let Some(template) = self.templates.get(event, SmallDetails::default()) else {
+                    break;
+                };
+                len += template.write(elapsed, room);
+            } else {
+                let (own, later) = details.split_at(event.details.into());
+                let Some(small) = SmallDetails::of(own) else { break };
+                let Some(template) = self.templates.get(event, small) else { break };
+                let end = template.write(elapsed, room);
+                if small.has_arrow() {
+                    room[end - 8..end]
+                        .copy_from_slice(&flow_id(process, small.arrow).to_le_bytes());
                 }
-                None => templates.get(key, || encoder.template(event, &[])),
-            };
-            write_template(elapsed, template, out);
-            let event_length_at = out.len() - usize::from(template.event_len);
-            match small {
-                Some((_, None)) => continue,
-                Some((_, Some(arrow))) => fixed(event::FLOW, flow_id(process.id, arrow), out),
-                None => encoder.details(details, out),
+                (len, details) = (len + end, later);
             }
+            (events, time) = (later, event.time);
+        }
+        *rest = Unencoded { events, details, time };
+        len
+    }
+
+    /// Makes the next event's template ready, and writes its packet if that takes more than the template.
+    fn write_next(
+        &mut self,
+        fields: &mut FieldEncoder<'_>,
+        rest: &mut Unencoded<'_>,
+        out: &mut Buffer,
+    ) {
+        while let [event, later @ ..] = rest.events {
+            let (details, later_details) = rest.details.split_at(event.details.into());
+            let small = SmallDetails::of(details);
+            let (shared, key) = small.map_or(Default::default(), |small| (details, small));
+            let template = match self.templates.get(event, key) {
+                Some(template) => template,
+                None => {
+                    fields.note_all(event, shared);
+                    let (fields, scratch) = (&mut *fields, &mut self.scratch);
+                    self.templates
+                        .prepare(event, key, move || fields.template(event, (shared, key), scratch))
+                }
+            };
+            if small.is_some() {
+                return;
+            }
+            let (packet_length_at, room) = (out.len() + 1, out.room(PACKET));
+            let room = room.first_chunk_mut().expect("it has that size");
+            let len = template.write(event.time.since(rest.time), room);
+            out.keep(len);
+            let event_length_at = out.len() - template.distance_to_length();
+            fields.details(details, out);
             close(event_length_at, out);
             close(packet_length_at, out);
+            *rest = Unencoded { events: later, details: later_details, time: event.time };
         }
     }
-    encoder.used
 }
 
-#[inline(always)]
-fn key(sequence: SequenceId, id: u32, variant: u8) -> u64 {
-    u64::from(sequence.0) << 34 | u64::from(id) << 2 | u64::from(variant)
-}
-
-/// If `details` are at most two small arguments and one arrow: the arguments packed into one number, and
-/// the arrow. Such arguments, like a kernel's kind and backend, seldom differ between the events of one
-/// name, so they become part of its template.
-#[inline(always)]
-fn small_arguments(details: &[Detail]) -> Option<(u64, Option<FlowId>)> {
-    let (mut all, mut arrow) = (0, None);
-    for detail in details {
-        let (variant, arg, value) = match *detail {
-            Detail::Text(arg, text) => (1, arg, text.0.into()),
-            Detail::Number(arg, number) => (2, arg, number as u64),
-            Detail::Flag(arg) => (3, arg, 0),
-            Detail::Team(_) | Detail::Task(_) | Detail::TaskComplete | Detail::Lock { .. } => {
-                continue;
-            }
-            Detail::FlowOut(flow) | Detail::FlowIn(flow) if arrow.is_none() => {
-                arrow = Some(flow);
-                continue;
-            }
-            _ => return None,
-        };
-        if value >= 1 << 23 || all >= 1 << 32 {
-            return None;
-        }
-        all = all << 32 | value << 9 | (arg as u64) << 2 | variant;
-    }
-    Some((all, arrow))
-}
-
-/// Writes the whole packet of an event that has no other details.
-#[inline(always)]
-fn write_template(elapsed: u64, template: &PacketTemplate, out: &mut Buffer) {
-    let room = out.room(3 + MAX_VARINT + TEMPLATE);
-    let digits = varint_into(elapsed, &mut room[3..]);
-    let len = 1 + digits + usize::from(template.len);
-    room[0] = tag(TRACE_PACKET, LengthDelimited) as u8;
-    room[1] = len as u8;
-    room[2] = tag(packet::TIMESTAMP, Varint) as u8;
-    room[3 + digits..][..TEMPLATE].copy_from_slice(&template.bytes);
-    out.keep(2 + len);
-}
-
-struct PacketEncoder<'a> {
+/// Writes the fields of `TrackEvent`s, and notes the interned strings that they use.
+struct FieldEncoder<'a> {
     process: &'a Process,
     sequence: SequenceId,
     used: Vec<(SequenceId, Interned)>,
     /// Keeps most duplicates out of `used`.
     noted: DirectCache<()>,
-    scratch: Buffer,
 }
 
-impl PacketEncoder<'_> {
+impl FieldEncoder<'_> {
+    /// Notes all that a template uses.
+    fn note_all(&mut self, event: &Event, details: &[Detail]) {
+        if matches!(event.phase, Phase::Begin | Phase::Instant) {
+            self.note((event.name.0, 2), Interned::Name(event.name));
+        }
+        for detail in details {
+            if let Detail::Text(_, text) = *detail {
+                self.note((text.0, 1), Interned::Text(text));
+            }
+            if let Detail::Text(arg, _) | Detail::Number(arg, _) | Detail::Flag(arg) = *detail {
+                self.arg_id(arg);
+            }
+        }
+    }
+
+    /// The `TrackEvent` field of a template. It ends with the id of any arrow.
     #[inline(never)]
-    fn template(&mut self, event: &Event, details: &[Detail]) -> PacketTemplate {
-        let out = &mut std::mem::take(&mut self.scratch);
+    fn template<'b>(
+        &mut self,
+        event: &Event,
+        (details, small): (&[Detail], SmallDetails),
+        out: &'b mut Buffer,
+    ) -> &'b [u8] {
         out.clear();
-        number(packet::SEQUENCE_ID, self.sequence.0.into(), out);
         let event_start = open(packet::TRACK_EVENT, out);
         let kind = match event.phase {
             Phase::Begin => 1,
@@ -164,7 +182,6 @@ impl PacketEncoder<'_> {
         number(event::TYPE, kind, out);
         if matches!(event.phase, Phase::Begin | Phase::Instant) {
             let (name, item) = (&self.process.names[event.name], Interned::Name(event.name));
-            self.used.push((self.sequence, item));
             number(event::NAME, item.id(), out);
             number(event::CATEGORY, Interned::Category(name.role.category()).id(), out);
             if name.location.is_some() {
@@ -183,12 +200,11 @@ impl PacketEncoder<'_> {
                 .filter(|detail| !matches!(detail, Detail::FlowOut(_) | Detail::FlowIn(_))),
             out,
         );
+        if small.has_arrow() {
+            fixed(event::FLOW, 0, out);
+        }
         close(event_start, out);
-        let mut bytes = [0; TEMPLATE];
-        bytes[..out.len()].copy_from_slice(out.bytes());
-        let (len, event_len) = (out.len() as u8, (out.len() - event_start) as u8);
-        self.scratch = std::mem::take(out);
-        PacketTemplate { bytes, len, event_len }
+        out.bytes()
     }
 
     #[inline(always)]
@@ -199,7 +215,7 @@ impl PacketEncoder<'_> {
                 Detail::Address(arg, at) => self.argument(arg, annotation::POINTER, at, out),
                 Detail::Flag(arg) => self.argument(arg, annotation::BOOL, 1, out),
                 Detail::Text(arg, text) => {
-                    self.note(key(self.sequence, text.0, 1), Interned::Text(text));
+                    self.note((text.0, 1), Interned::Text(text));
                     self.argument(arg, annotation::TEXT, Interned::Text(text).id(), out);
                 }
                 Detail::Real(arg, x) => {
@@ -250,12 +266,13 @@ impl PacketEncoder<'_> {
     #[inline(always)]
     fn arg_id(&mut self, arg: Arg) -> u8 {
         const { assert!(Arg::ALL.len() < 126, "an argument's id must be a varint of one byte") };
-        self.note(key(self.sequence, arg as u32, 0), Interned::Arg(arg));
+        self.note((arg as u32, 0), Interned::Arg(arg));
         Interned::Arg(arg).id() as u8
     }
 
     #[inline(always)]
-    fn note(&mut self, key: u64, item: Interned) {
+    fn note(&mut self, (id, list): (u32, u8), item: Interned) {
+        let key = u64::from(self.sequence.0) << 34 | u64::from(id) << 2 | u64::from(list);
         self.noted.get(key, || self.used.push((self.sequence, item)));
     }
 }

@@ -19,6 +19,7 @@ mod interning;
 mod proto;
 mod samples;
 mod sequence;
+mod templates;
 mod wire;
 
 use std::io::{self, Write};
@@ -26,9 +27,11 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use crate::buffer::Buffer;
 use crate::stream::{self, Block, BlockWriter, Compression, Tids};
+use events::PacketEncoder;
 use interning::{Interned, InternedSet};
-use otrace_timeline::pipeline::{EncodeJob, Writer};
+use otrace_timeline::pipeline::{Job, Spares, Steps, Writer};
 use otrace_timeline::{Batch, Category, Nanos, Process, ProcessId, TrackId, TrackKind};
 use samples::SampleEncoder;
 use sequence::{Sequence, SequenceId, SequenceIds};
@@ -40,10 +43,21 @@ pub fn is_own_file(start: &[u8]) -> bool {
 
 /// Writes a `.pftrace` file.
 pub struct PerfettoWriter<W> {
-    blocks: BlockWriter<W>,
+    planner: PerfettoPlanner,
+    appender: PerfettoAppender<W>,
+}
+
+struct PerfettoPlanner {
     processes: HashMap<ProcessId, DescribedTracks>,
     sequence_ids: SequenceIds,
     wall_clock_set: bool,
+    encoders: Spares<PacketEncoder>,
+    buffers: Spares<Buffer>,
+    compression: Compression,
+}
+
+struct PerfettoAppender<W> {
+    blocks: BlockWriter<W>,
     interned_sets: HashMap<ProcessId, InternedSet>,
 }
 
@@ -95,12 +109,17 @@ impl<W: Write + Send> PerfettoWriter<W> {
     pub fn new(out: W, compression: Compression) -> io::Result<Self> {
         let mut blocks = BlockWriter::new(out, compression)?;
         blocks.write(&descriptors::root())?;
-        Ok(Self {
-            blocks,
+        let planner = PerfettoPlanner {
             processes: HashMap::default(),
             sequence_ids: SequenceIds::default(),
             wall_clock_set: false,
-            interned_sets: HashMap::default(),
+            encoders: Spares::default(),
+            buffers: blocks.buffers.clone(),
+            compression,
+        };
+        Ok(Self {
+            planner,
+            appender: PerfettoAppender { blocks, interned_sets: HashMap::default() },
         })
     }
 }
@@ -108,7 +127,17 @@ impl<W: Write + Send> PerfettoWriter<W> {
 impl<W: Write + Send> Writer for PerfettoWriter<W> {
     type Encoded = PerfettoBatch;
 
-    fn plan(&mut self, mut batch: Batch) -> EncodeJob<PerfettoBatch> {
+    fn steps(&mut self) -> Steps<'_, PerfettoBatch> {
+        Steps::new(|batch| self.planner.plan(batch), |encoded| self.appender.append(encoded))
+    }
+
+    fn finish(self) -> io::Result<()> {
+        self.appender.blocks.finish()
+    }
+}
+
+impl PerfettoPlanner {
+    fn plan(&mut self, mut batch: Batch) -> Job<PerfettoBatch> {
         stream::threads_first(&mut batch);
         let Batch { process, mut per_track, last } = batch;
         let mut descriptors = Vec::new();
@@ -143,14 +172,19 @@ impl<W: Write + Send> Writer for PerfettoWriter<W> {
             self.processes.remove(&process.id);
         }
 
-        let (mut events, compression) = (self.blocks.buffer(), self.blocks.compression);
+        let (mut events, compression) = (self.buffers.take(), self.compression);
+        let encoders = self.encoders.clone();
         Box::new(move || {
-            let interned = events::encode(&process, per_track.iter().zip(starts), &mut events);
+            let mut encoder = encoders.take();
+            let interned = encoder.encode(&process, per_track.iter().zip(starts), &mut events);
+            encoders.put(encoder);
             let events = compression.seal(events);
             PerfettoBatch { process, last, descriptors, interned, events }
         })
     }
+}
 
+impl<W: Write> PerfettoAppender<W> {
     fn append(&mut self, encoded: PerfettoBatch) -> io::Result<()> {
         let PerfettoBatch { process, last, descriptors: mut preface, interned, events } = encoded;
         self.interned_sets.entry(process.id).or_default().define(&process, &interned, &mut preface);
@@ -159,9 +193,5 @@ impl<W: Write + Send> Writer for PerfettoWriter<W> {
         }
         self.blocks.write(&preface)?;
         self.blocks.write_block(events)
-    }
-
-    fn finish(self) -> io::Result<()> {
-        self.blocks.finish()
     }
 }

@@ -8,6 +8,7 @@ use std::io::{self, Write};
 
 use flate2::Crc;
 use flate2::write::DeflateEncoder;
+use otrace_timeline::pipeline::Spares;
 
 use crate::buffer::Buffer;
 
@@ -56,8 +57,8 @@ pub(crate) struct BlockWriter<W> {
     out: W,
     pub compression: Compression,
     crc: Crc,
-    /// Buffers are reused, because faulting in a fresh buffer's pages costs as much as filling it.
-    spare: Vec<Buffer>,
+    /// They are empty.
+    pub buffers: Spares<Buffer>,
 }
 
 impl<W: Write> BlockWriter<W> {
@@ -65,12 +66,7 @@ impl<W: Write> BlockWriter<W> {
         if compression == Compression::Gzip {
             out.write_all(&GZIP_HEADER)?;
         }
-        Ok(Self { out, compression, crc: Crc::new(), spare: Vec::new() })
-    }
-
-    /// An empty buffer.
-    pub fn buffer(&mut self) -> Buffer {
-        self.spare.pop().unwrap_or_default()
+        Ok(Self { out, compression, crc: Crc::new(), buffers: Spares::default() })
     }
 
     pub fn write_block(&mut self, Block { mut bytes, crc }: Block) -> io::Result<()> {
@@ -79,13 +75,13 @@ impl<W: Write> BlockWriter<W> {
             self.crc.combine(&crc);
         }
         bytes.clear();
-        self.spare.push(bytes);
+        self.buffers.put(bytes);
         Ok(())
     }
 
     /// Compresses and writes `bytes`.
     pub fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
-        let mut buffer = self.buffer();
+        let mut buffer = self.buffers.take();
         buffer.put(bytes);
         self.write_block(self.compression.seal(buffer))
     }

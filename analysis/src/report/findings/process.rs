@@ -1,5 +1,7 @@
 //! The thresholds at which one process's figures become findings, and the evidence for each.
 
+use std::ops::AddAssign;
+
 use otrace_text::terminal::{bytes, count, counted, duration};
 use otrace_timeline::{NameId, Process};
 
@@ -37,6 +39,16 @@ pub(in crate::report) struct BeforeBarrier {
     pub in_constructs: u64,
     /// The longest span of a worksharing construct, and its name.
     pub longest_construct: Option<(u64, NameId)>,
+}
+
+impl AddAssign for BeforeBarrier {
+    #[inline]
+    fn add_assign(&mut self, other: Self) {
+        self.in_tasks += other.in_tasks;
+        self.in_mpi += other.in_mpi;
+        self.in_constructs += other.in_constructs;
+        self.longest_construct = self.longest_construct.max(other.longest_construct);
+    }
 }
 
 /// The operations of one site that look unnecessary.
