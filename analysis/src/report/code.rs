@@ -96,6 +96,10 @@ struct CodeTrack {
     indices: HashMap<Code, u32>,
     /// Each with its time in the current stretch.
     codes: Vec<(Code, CodeTime, u64)>,
+    /// The index of the code that was entered last.
+    entered: u32,
+    /// For each code, the index of the one that was entered after it last time. That spares most look-ups.
+    successors: Vec<u32>,
     in_stretch: Vec<u32>,
     stretches: Stretches,
 }
@@ -244,7 +248,6 @@ impl CodeTrack {
         }
     }
 
-    #[inline(always)]
     fn index_of(&mut self, code: Code) -> u32 {
         self.indices.get(&code).copied().unwrap_or_else(|| {
             std::hint::cold_path();
@@ -256,7 +259,12 @@ impl CodeTrack {
 
     #[inline(always)]
     fn enter(&mut self, code: Code) -> u32 {
-        let index = self.index_of(code);
+        let mut index = *entry(&mut self.successors, self.entered);
+        if self.codes.get(index as usize).is_none_or(|known| known.0 != code) {
+            index = self.index_of(code);
+            self.successors[self.entered as usize] = index;
+        }
+        self.entered = index;
         self.codes[index as usize].1.count += 1;
         index
     }

@@ -23,5 +23,5 @@ fn names_a_device(process: &Process, detail: &Detail) -> bool {
         return false;
     };
     let space = &process.texts[space];
-    !space.contains("Host") && DEVICE_SPACES.iter().any(|device| space.starts_with(device))
+    DEVICE_SPACES.iter().any(|device| space.starts_with(device)) && !space.contains("Host")
 }

@@ -84,7 +84,7 @@ macro_rules! roles {
             pub const ALL: &[Role] = &[$($(Role::$role,)+)+];
 
             /// The category that this role belongs to.
-            #[inline]
+            #[inline(always)]
             pub fn category(self) -> Category {
                 match self {
                     $($(Role::$role)|+ => Category::$category,)+
@@ -92,7 +92,7 @@ macro_rules! roles {
             }
 
             /// What a thread does during the self time of such a span.
-            #[inline]
+            #[inline(always)]
             pub fn activity(self) -> Activity {
                 match self {
                     $($(Role::$role => Activity::$activity,)+)+
@@ -100,7 +100,7 @@ macro_rules! roles {
             }
 
             /// What such an event does with memory or a device.
-            #[inline]
+            #[inline(always)]
             pub fn data_use(self) -> DataUse {
                 match self {
                     $($(Role::$role => DataUse::$data,)+)+
