@@ -46,6 +46,7 @@ impl Reading {
     /// Opens the traces at `paths` as one run.
     pub fn open(&self, paths: &[PathBuf]) -> Result<Run> {
         self.start_threads();
+        keep_freed_memory();
         Run::open(paths, &self.symbols)
     }
 
@@ -54,6 +55,16 @@ impl Reading {
         let _ = rayon::ThreadPoolBuilder::new()
             .num_threads(self.jobs.map_or(0, NonZeroUsize::get))
             .build_global();
+    }
+}
+
+/// Batches come and go by the thousand. By default glibc returns their pages to the kernel again and again, and all
+/// threads wait while it maps new ones.
+#[allow(unsafe_code)]
+fn keep_freed_memory() {
+    for option in [libc::M_MMAP_THRESHOLD, libc::M_TRIM_THRESHOLD, libc::M_TOP_PAD] {
+        // SAFETY: it only sets a number.
+        unsafe { libc::mallopt(option, 4 << 20) };
     }
 }
 

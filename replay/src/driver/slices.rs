@@ -15,14 +15,14 @@ use otrace_format::ring::MAX_RINGS;
 use super::piece::{Piece, SharedChunk};
 use crate::engine::Extent;
 
-/// The records in a slice of a process with few threads: some milliseconds of work.
-const RECORDS: usize = 32 << 10;
+/// The records in a slice of a process with few threads: about as many as stay in a core's cache with their events.
+const RECORDS: usize = 16 << 10;
 
 /// Part of a slice's cost is paid for each ring, so a slice has this share of [`RECORDS`] for each, at least.
-const RINGS_PER_SLICE: usize = 32;
+const RINGS_PER_SLICE: usize = 16;
 
 /// However many rings there are, a slice is at most this many times [`RECORDS`].
-const MAX_GROWTH: usize = 8;
+const MAX_GROWTH: usize = 16;
 
 /// The most chunks in which a segment carries over the state of the process.
 const MAX_LIVE_CHUNKS: usize = MAX_CARRIED_SLOTS / (MAX_CHUNK_SLOTS - MAX_SLOTS) + 1;

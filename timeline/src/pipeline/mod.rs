@@ -85,7 +85,7 @@ pub trait Writer {
     fn finish(self) -> io::Result<()>;
 }
 
-/// Writes all of `source` to `writer`, on rayon's current pool. `watch` sees every batch first.
+/// Writes all of `source` to `writer`, on rayon's current pool. `watch` sees every batch first, in any order.
 ///
 /// `output` names the writer's file in errors.
 pub fn write_all(

@@ -35,18 +35,54 @@ pub(super) struct Lane<'a, Done> {
     /// Each is absent while a worker has it.
     pub plan: Option<Plan<'a, Done>>,
     pub append: Option<Append<'a, Done>>,
-    /// An entry for each batch that is planned and not yet appended.
-    pub done: VecDeque<Option<Done>>,
-    pub appended: usize,
+    /// The batches that have had their turn and are not yet appended.
+    queue: VecDeque<Queued<Done>>,
+    /// How many batches have been taken to be planned, and to be appended.
+    planned: usize,
+    appended: usize,
+}
+
+pub(super) enum Queued<Done> {
+    /// A worker has it.
+    Taken,
+    Watched(Batch),
+    Done(Done),
 }
 
 impl<Done> Lane<'_, Done> {
+    fn can_watch(&self) -> bool {
+        self.active.front().is_some_and(|process| !process.ready.is_empty())
+    }
+
     fn can_plan(&self) -> bool {
-        self.plan.is_some() && self.active.front().is_some_and(|process| !process.ready.is_empty())
+        let next = self.queue.get(self.planned - self.appended);
+        self.plan.is_some() && matches!(next, Some(Queued::Watched(_)))
     }
 
     fn can_append(&self) -> bool {
-        self.append.is_some() && self.done.front().is_some_and(Option::is_some)
+        self.append.is_some() && matches!(self.queue.front(), Some(Queued::Done(_)))
+    }
+
+    /// Takes the next batch to be planned, after its number.
+    pub fn take_watched(&mut self) -> (usize, Batch) {
+        let (number, next) = (self.planned, &mut self.queue[self.planned - self.appended]);
+        let Queued::Watched(batch) = std::mem::replace(next, Queued::Taken) else {
+            unreachable!("it can plan")
+        };
+        self.planned += 1;
+        (number, batch)
+    }
+
+    pub fn take_done(&mut self) -> Done {
+        let Some(Queued::Done(done)) = self.queue.pop_front() else {
+            unreachable!("it can append")
+        };
+        self.appended += 1;
+        done
+    }
+
+    pub fn put_back(&mut self, number: usize, batch: Queued<Done>) {
+        self.queue[number - self.appended] = batch;
     }
 }
 
@@ -55,7 +91,9 @@ impl<Done> Lane<'_, Done> {
 pub(super) enum Step {
     /// Replay one batch of the active process at this index.
     Replay(usize, usize),
-    /// Plan a batch and do its job, which finds it in the cache.
+    /// Show the next batch to the watcher. Several workers can do that at once.
+    Watch(usize),
+    /// Plan a batch and do its job. The worker that has watched it nearly always does, and finds it in its cache.
     Plan(usize),
     Append(usize),
 }
@@ -80,24 +118,28 @@ impl<'a, Done> Schedule<'a, Done> {
             active: waiting.drain(..at_once.min(waiting.len())).map(ActiveProcess::new).collect(),
             plan: Some(plan),
             append: Some(append),
-            done: VecDeque::new(),
+            queue: VecDeque::new(),
+            planned: 0,
             appended: 0,
         };
         let lanes = steps.into_iter().map(lane).collect();
         Self { threads: rayon::current_num_threads(), waiting, lanes, under_way: 0 }
     }
 
-    /// Appending comes first, since it makes room. A replay is serial too, so it comes next if threads would
-    /// otherwise run out of batches.
+    /// Appending and planning come first, since they are serial. A replay is too, so it comes next if threads
+    /// would otherwise run out of batches.
     pub fn next_step(&self) -> Option<Step> {
         if let Some(lane) = self.lanes.iter().position(Lane::can_append) {
             return Some(Step::Append(lane));
         }
-        let plan = || self.lanes.iter().position(Lane::can_plan).map(Step::Plan);
+        if let Some(lane) = self.lanes.iter().position(Lane::can_plan) {
+            return Some(Step::Plan(lane));
+        }
+        let watch = || self.lanes.iter().position(Lane::can_watch).map(Step::Watch);
         let active: usize = self.lanes.iter().map(|lane| lane.active.len()).sum();
         match active < self.threads {
-            true => self.next_replay().or_else(plan),
-            false => plan().or_else(|| self.next_replay()),
+            true => self.next_replay().or_else(watch),
+            false => watch().or_else(|| self.next_replay()),
         }
     }
 
@@ -110,27 +152,27 @@ impl<'a, Done> Schedule<'a, Done> {
             let active = lane.active.iter().enumerate();
             let idle = active.filter(|(_, process)| matches!(process.replay, ReplayState::Idle(_)));
             idle.map(move |(turn, it)| {
-                (it.ready.len() + lane.done.len(), Step::Replay(index, turn))
+                (it.ready.len() + lane.queue.len(), Step::Replay(index, turn))
             })
         });
         idle.min_by_key(|(ahead, _)| *ahead).map(|(_, step)| step)
     }
 
-    /// Takes the batch whose turn it is, or finds that its process has ended and activates the next.
-    pub fn take_turn(&mut self, lane: usize) -> Option<Batch> {
-        let active = &mut self.lanes[lane].active;
+    /// Takes the batch whose turn it is, after its number, or finds that its process has ended and activates the next.
+    pub fn take_turn(&mut self, lane: usize) -> Option<(usize, Batch)> {
+        let Lane { active, queue, appended, .. } = &mut self.lanes[lane];
         let mut process = active.pop_front()?;
-        let batch = process.ready.pop_front()?;
-        if batch.is_some() {
-            active.push_back(process);
-        } else {
+        let Some(batch) = process.ready.pop_front()? else {
             self.under_way -= 1;
             active.extend(self.waiting.pop_front().map(ActiveProcess::new));
-        }
-        batch
+            return None;
+        };
+        active.push_back(process);
+        queue.push_back(Queued::Taken);
+        Some((*appended + queue.len() - 1, batch))
     }
 
     pub fn is_finished(&self) -> bool {
-        self.lanes.iter().all(|lane| lane.active.is_empty() && lane.done.is_empty())
+        self.lanes.iter().all(|lane| lane.active.is_empty() && lane.queue.is_empty())
     }
 }

@@ -8,7 +8,7 @@ use std::sync::{Mutex, MutexGuard};
 use anyhow::{Context, Result};
 use rayon::Scope;
 
-use super::schedule::{ReplayState, Schedule, Step};
+use super::schedule::{Queued, ReplayState, Schedule, Step};
 use crate::model::Batch;
 use crate::source::{Source, Window};
 
@@ -73,6 +73,7 @@ impl<'a, Done: Send> Pipeline<'_, 'a, Done> {
             while let Some(step) = state.next_step() {
                 state = match step {
                     Step::Replay(lane, turn) => self.replay(lane, turn, state, scope),
+                    Step::Watch(lane) => self.watch(lane, state, scope),
                     Step::Plan(lane) => self.plan(lane, state, scope),
                     Step::Append(lane) => self.append(lane, state, scope),
                 };
@@ -135,25 +136,32 @@ impl<'a, Done: Send> Pipeline<'_, 'a, Done> {
         state
     }
 
+    fn watch<'s>(
+        &'s self,
+        lane: usize,
+        mut state: Locked<'s, 'a, Done>,
+        scope: &Scope<'s>,
+    ) -> Locked<'s, 'a, Done> {
+        let Some((number, batch)) = state.schedule.take_turn(lane) else { return state };
+        let (mut state, outcome) = self.unlocked(state, scope, || (self.watch)(&batch));
+        state.check(outcome);
+        state.schedule.lanes[lane].put_back(number, Queued::Watched(batch));
+        state
+    }
+
     fn plan<'s>(
         &'s self,
         index: usize,
         mut state: Locked<'s, 'a, Done>,
         scope: &Scope<'s>,
     ) -> Locked<'s, 'a, Done> {
-        let Some(batch) = state.schedule.take_turn(index) else { return state };
         let lane = &mut state.schedule.lanes[index];
         let mut plan = lane.plan.take().expect("no other worker is planning");
-        let number = lane.appended + lane.done.len();
-        lane.done.push_back(None);
-        let (mut state, job) =
-            self.unlocked(state, scope, || (self.watch)(&batch).map(|()| plan(batch)));
+        let (number, batch) = lane.take_watched();
+        let (mut state, job) = self.unlocked(state, scope, || plan(batch));
         state.schedule.lanes[index].plan = Some(plan);
-
-        let Some(job) = state.check(job) else { return state };
         let (mut state, done) = self.unlocked(state, scope, job);
-        let lane = &mut state.schedule.lanes[index];
-        lane.done[number - lane.appended] = Some(done);
+        state.schedule.lanes[index].put_back(number, Queued::Done(done));
         state
     }
 
@@ -165,8 +173,7 @@ impl<'a, Done: Send> Pipeline<'_, 'a, Done> {
     ) -> Locked<'s, 'a, Done> {
         let lane = &mut state.schedule.lanes[index];
         let mut append = lane.append.take().expect("no other worker is appending");
-        let done = lane.done.pop_front().flatten().expect("the first job is done");
-        lane.appended += 1;
+        let done = lane.take_done();
         let (mut state, outcome) = self.unlocked(state, scope, || append(done));
         state.schedule.lanes[index].append = Some(append);
         state.schedule.under_way -= 1;

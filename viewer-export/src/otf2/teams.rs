@@ -3,7 +3,7 @@
 //! OTF2 names a team by a communicator that lists its threads, so executions of parallel regions by the
 //! same threads share one. The timeline only says which execution each thread joined, and its number in the team.
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 
 use otrace_timeline::{Batch, Detail, TrackId};
 
@@ -16,13 +16,13 @@ const RECENT: usize = 8;
 /// A team's threads by their numbers. One is missing until it is seen, or if it is not selected.
 pub type Members = Vec<Option<TrackId>>;
 
-/// The communicator of each execution that a thread joins in one batch, sorted by execution.
+/// The communicators of the executions that threads join in one batch. An entry holds from its execution on.
 pub struct TeamsOfBatch(Vec<(u32, u32)>);
 
 impl TeamsOfBatch {
     pub fn comm(&self, instance: u32) -> u32 {
-        let found = self.0.binary_search_by_key(&instance, |&(instance, _)| instance);
-        found.map_or(ALONE, |at| self.0[at].1)
+        let later = self.0.partition_point(|&(first, _)| first <= instance);
+        self.0[..later].last().map_or(ALONE, |&(_, comm)| comm)
     }
 }
 
@@ -33,6 +33,8 @@ pub struct Teams {
     members: Vec<Members>,
     /// The communicator of each team whose members are all known.
     whole: HashMap<Members, u32>,
+    /// The entry of that map that was found last.
+    latest_whole: (Members, u32),
     by_primary: HashMap<TrackId, Vec<u32>>,
     /// Executions that continue past a batch's end, which more threads may still join.
     awaited: HashMap<u32, u32>,
@@ -50,7 +52,7 @@ impl Teams {
 
     pub fn assign(&mut self, batch: &Batch) -> TeamsOfBatch {
         let mut joins = Vec::new();
-        let mut latest = HashSet::default();
+        let mut latest = Vec::new();
         for track_events in &batch.per_track {
             let earlier = joins.len();
             for detail in &track_events.details {
@@ -62,6 +64,7 @@ impl Teams {
             }
             latest.extend(joins[earlier..].last().map(|(team, _)| team.instance));
         }
+        latest.sort_unstable();
         joins.sort_by_key(|(team, _)| team.instance);
 
         let mut seen = Members::new();
@@ -77,10 +80,12 @@ impl Teams {
                 seen.resize(seen.len().max(index + 1), None);
                 seen[index] = Some(track);
             }
-            let may_continue = !batch.last && latest.contains(&team.instance);
+            let may_continue = !batch.last && latest.binary_search(&team.instance).is_ok();
             (team.instance, self.comm(team.instance, team.primary, &seen, may_continue))
         });
-        TeamsOfBatch(comms.collect())
+        let mut comms = Vec::from_iter(comms);
+        comms.dedup_by_key(|(_, comm)| *comm);
+        TeamsOfBatch(comms)
     }
 
     fn comm(&mut self, instance: u32, primary: TrackId, seen: &Members, may_continue: bool) -> u32 {
@@ -90,7 +95,12 @@ impl Teams {
             }
             return comm;
         }
+        if self.latest_whole.0 == *seen {
+            return self.latest_whole.1;
+        }
         if let Some(&comm) = self.whole.get(seen) {
+            self.latest_whole.0.clone_from(seen);
+            self.latest_whole.1 = comm;
             return comm;
         }
         if may_continue && self.teams_vary && seen.contains(&None) {
