@@ -34,12 +34,14 @@ struct SiteCount {
     mean: u64,
 }
 
+/// The length shares a cache line with the first site.
 #[derive(FromZeros)]
+#[repr(C)]
 struct SiteCounts {
     length: usize,
+    sites: [SiteCount; MAX_SITES],
     /// An index into `sites`, plus one.
     places: [u16; PLACES],
-    sites: [SiteCount; MAX_SITES],
 }
 
 impl SiteCounts {

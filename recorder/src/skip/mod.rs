@@ -1,7 +1,7 @@
 //! Skipping records at their source, in a pause and while `--budget` leaves a stretch of the run out.
 //!
 //! ```text
-//! record ─▶ gate ─▶ pace: time to switch? ─▶ counts ─▶ unwritten ─▶ dropped, or the ring
+//! record ─▶ gate ─▶ shortcut ─▶ pace: time to switch? ─▶ counts ─▶ unwritten ─▶ dropped, or the ring
 //! ```
 //!
 //! Such a stretch holds for the whole process, and the replay hides it. A thread then reads no clock and writes
@@ -14,10 +14,12 @@ mod counts;
 mod gate;
 mod mode;
 mod pace;
+mod shortcut;
 mod skipper;
 mod unwritten;
 
 pub use self::gate::{GRACE, Gate};
 pub use self::mode::{Mode, ModeClock};
 pub use self::pace::{EventCost, forget_debt, is_resume_overdue};
+pub use self::shortcut::Shortcut;
 pub use self::skipper::Skipper;

@@ -103,7 +103,8 @@ impl Pace {
 
     /// The ticks of a site's counted spans in which it can afford to time one.
     pub fn timing_spacing(&self, budget: f64, cost: EventCost) -> u64 {
-        ticks_for(2.0 * cost.clock / (budget * TIMING_SHARE), self.period)
+        // A timed span reads the clock twice, and goes the slow way at both ends.
+        ticks_for(2.0 * (cost.alone() + 10.0) / (budget * TIMING_SHARE), self.period)
     }
 
     /// Notes that the thread works in a team of `size`.

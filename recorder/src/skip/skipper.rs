@@ -7,6 +7,7 @@ use otrace_format::record::{
 use super::counts::Counts;
 use super::mode::{Mode, ModeClock};
 use super::pace::{EventCost, Pace};
+use super::shortcut::{self, Shortcut};
 use super::unwritten::Unwritten;
 use crate::clock::Clock;
 
@@ -36,6 +37,8 @@ impl Budget {
 /// One thread's state.
 #[repr(C)]
 pub struct Skipper {
+    /// It must be [closed](Self::close_shortcut) before a record goes the long way.
+    pub shortcut: Shortcut,
     clock: ModeClock,
     budget: Option<Box<Budget>>,
     /// The time of its ring's last record.
@@ -60,7 +63,14 @@ fn is_edge(row: &Row) -> bool {
 impl Skipper {
     pub(super) const fn new() -> Self {
         let (clock, unwritten) = (ModeClock::FIRST, Unwritten::new());
-        Self { clock, budget: None, latest: Ticks(0), is_in_gap: false, unwritten }
+        Self {
+            shortcut: Shortcut::new(),
+            clock,
+            budget: None,
+            latest: Ticks(0),
+            is_in_gap: false,
+            unwritten,
+        }
     }
 
     /// Keeps the thread's cost within `share` of the run time. Returns `None` if there is no memory.
@@ -79,6 +89,41 @@ impl Skipper {
     /// Whether the thread can go without it until the next pause.
     pub fn is_idle(&self) -> bool {
         self.budget.is_none() && self.mode() == Mode::Recording
+    }
+
+    /// Follows the begins that took the shortcut.
+    #[inline(always)]
+    pub fn close_shortcut(&mut self) {
+        if self.shortcut.has_begins() {
+            self.take_begins();
+        }
+        self.shortcut.close();
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn take_begins(&mut self) {
+        for slot in self.shortcut.begins() {
+            // They are not counted, and so need no time.
+            Raw::first(&[slot]).map(|record| self.take(record.row(), &[slot], || Ticks(0)));
+        }
+    }
+
+    /// Accounts for the events that took the shortcut, if it has had its share of them.
+    #[inline(always)]
+    pub fn renew_shortcut(&mut self) {
+        if self.shortcut.renew()
+            && let Some(budget) = &mut self.budget
+        {
+            budget.events += 2 * u64::from(shortcut::BEGINS);
+            budget.until_look = 1;
+        }
+    }
+
+    /// After a record that it has taken: lets the next ones take the shortcut, if they can.
+    #[inline(always)]
+    pub fn open_shortcut(&mut self) {
+        self.unwritten.open(&mut self.shortcut);
     }
 
     /// While it is recording: pays for a record at `now`, and returns whether to start counting before it.
@@ -178,6 +223,7 @@ impl Skipper {
         room: usize,
         write: &mut dyn FnMut(&[Slot]),
     ) -> bool {
+        self.close_shortcut();
         let Some(room) = room.checked_sub(self.unwritten.slots()) else { return false };
         // The counts come first, since nothing may follow a wait, or part a begin from its details.
         let left_out = current.left_out(|| now);

@@ -7,6 +7,8 @@ use otrace_format::nesting::{proves_work_over, turn_of};
 use otrace_format::record::omp::work;
 use otrace_format::record::*;
 
+use super::shortcut::Shortcut;
+
 /// Together with a wait, they fit the smallest ring.
 const MAX_ENTRIES: usize = 32;
 const MAX_UNWRITTEN_SLOTS: usize = 128;
@@ -27,8 +29,11 @@ struct UnwrittenBegin {
 #[repr(C)]
 pub struct Unwritten {
     /// The index of the last entry. Entry 0 stands for all that is in the ring.
-    depth: u8,
-    length: u8,
+    ///
+    /// These two are whole words. The compiler may load a word to get at a byte. If that byte has just been stored, the
+    /// load waits for all earlier stores, and those of an OpenMP runtime take long.
+    depth: usize,
+    length: usize,
     /// Whether the ring's last record starts a wait, so that another must be written to end it.
     has_written_wait: bool,
     /// The slots of `wait` that are in use.
@@ -80,9 +85,8 @@ impl Unwritten {
             }
             SpanRole::Opens(Family::Implicit) => self.suspend(Family::Implicit, 0, record),
             SpanRole::Opens(family @ (Family::Work | Family::Masked | Family::Sync)) => {
-                let may_end_work =
-                    self.is_top(Family::Work) || (self.depth == 0 && self.may_be_in_work);
-                (!may_end_work || self.end_work_before(record[0])) && self.push(family, 0, record)
+                (!self.may_end_work() || self.end_work_before(record[0]))
+                    && self.push(family, 0, record)
             }
             SpanRole::Opens(family) => self.push(family, 0, record),
             SpanRole::Closes(Family::Implicit) => {
@@ -113,9 +117,27 @@ impl Unwritten {
         }
     }
 
+    /// Opens `shortcut`, if any begins that it may then keep could be taken here too.
+    #[inline(always)]
+    pub fn open(&self, shortcut: &mut Shortcut) {
+        if !self.has_written_wait
+            && self.wait_slots == 0
+            && self.depth + Shortcut::SIZE < MAX_ENTRIES
+            && self.length + Shortcut::SIZE <= MAX_UNWRITTEN_SLOTS
+        {
+            shortcut.open(self.may_end_work());
+        }
+    }
+
+    /// Whether the innermost frame may be a `single` that the next construct ends.
+    #[inline(always)]
+    fn may_end_work(&self) -> bool {
+        self.is_top(Family::Work) || (self.depth == 0 && self.may_be_in_work)
+    }
+
     #[inline(always)]
     fn top(&self) -> UnwrittenBegin {
-        self.entries[usize::from(self.depth) % MAX_ENTRIES]
+        self.entries[self.depth % MAX_ENTRIES]
     }
 
     #[inline(always)]
@@ -125,20 +147,20 @@ impl Unwritten {
 
     #[inline(always)]
     fn append(&mut self, record: &[Slot]) -> bool {
-        let start = usize::from(self.length);
+        let start = self.length;
         let Some(place) = self.slots.get_mut(start..start + record.len()) else { return false };
         place.copy_from_slice(record);
-        self.length += record.len() as u8;
+        self.length += record.len();
         true
     }
 
     #[inline(always)]
     fn push(&mut self, family: Family, key: u64, record: &[Slot]) -> bool {
-        let (depth, start) = (usize::from(self.depth) + 1, self.length);
+        let (depth, start) = (self.depth + 1, self.length as u8);
         let fits = depth < MAX_ENTRIES && self.append(record);
         if fits {
             self.entries[depth] = UnwrittenBegin { key, family: family.index() as u8, start };
-            self.depth = depth as u8;
+            self.depth = depth;
         }
         fits
     }
@@ -147,7 +169,7 @@ impl Unwritten {
     fn pop(&mut self, family: Family) -> bool {
         let matches = self.is_top(family);
         if matches {
-            (self.length, self.depth) = (self.top().start, self.depth - 1);
+            (self.length, self.depth) = (self.top().start.into(), self.depth - 1);
         }
         matches
     }
@@ -184,7 +206,7 @@ impl Unwritten {
 
     #[cold]
     fn end_single(&mut self) {
-        let begin = self.slots[..self.length.into()].get(self.top().start.into()..);
+        let begin = self.slots[..self.length].get(self.top().start.into()..);
         let begin = begin.and_then(Raw::first).and_then(Raw::get::<WorkBegin>);
         if begin.is_some_and(|begin| begin.kind == work::SINGLE_EXECUTOR) {
             self.pop(Family::Work);
@@ -193,12 +215,12 @@ impl Unwritten {
 
     /// How many slots [`flush`](Self::flush) would write.
     pub fn slots(&self) -> usize {
-        usize::from(self.length) + usize::from(self.wait_slots)
+        self.length + usize::from(self.wait_slots)
     }
 
     /// Gives `write` each record that is kept aside, and forgets them.
     pub fn flush(&mut self, write: &mut dyn FnMut(&[Slot])) {
-        let kept = [&self.slots[..self.length.into()], &self.wait[..self.wait_slots.into()]];
+        let kept = [&self.slots[..self.length], &self.wait[..self.wait_slots.into()]];
         kept.into_iter().flat_map(Raw::all).for_each(|record| write(record.slots()));
         if self.slots() > 0 {
             (self.has_written_wait, self.may_be_in_work) = (self.wait_slots > 0, true);
@@ -281,6 +303,14 @@ mod tests {
                 put(MutexAcquired { site, kind: 1, lock }, out);
                 put(MutexReleased { lock }, out);
             }
+            13..=14 if running == 0 => {
+                put(WorkBegin { site, kind: work::LOOP_STATIC, count: choice.into() }, out);
+                // No barrier or worksharing construct may lie directly inside it.
+                let mut body =
+                    [choice / 16].into_iter().filter(|it| !matches!(it, 2..=4 | 13..=14));
+                construct(&mut body, running, out);
+                put(WorkEnd {}, out);
+            }
             _ => put(UserMark::default(), out),
         }
     }
@@ -307,18 +337,43 @@ mod tests {
         stack.frames.iter().map(|frame| frame.value).chain(wait.map(Raw::ticks)).collect()
     }
 
-    /// What reaches the ring, if the records from slot `from` on are hidden.
-    fn written(slots: &[Slot], from: u64) -> Vec<Slot> {
-        let (mut unwritten, mut ring) = (Unwritten::new(), Vec::new());
+    /// What reaches the ring, if the records from slot `from` on are hidden, and how many took the shortcut.
+    fn written_with(slots: &[Slot], from: u64, has_shortcut: bool) -> (Vec<Slot>, usize) {
+        let (mut unwritten, mut shortcut) = (Unwritten::new(), Shortcut::new());
+        let (mut ring, mut shortened) = (Vec::new(), 0);
+        let close = |shortcut: &mut Shortcut, unwritten: &mut Unwritten| {
+            for slot in shortcut.begins() {
+                assert!(unwritten.take(Raw::first(&[slot]).unwrap().row(), &[slot]));
+            }
+            shortcut.close();
+        };
         for record in Raw::all(slots) {
+            if shortcut.take(record.kind(), record.slots()[0]) {
+                shortened += 1;
+                continue;
+            }
+            close(&mut shortcut, &mut unwritten);
             if record.ticks().0 < from || !unwritten.take(record.row(), record.slots()) {
                 unwritten.flush(&mut |kept| ring.extend(kept));
                 ring.extend(record.slots());
                 unwritten.note_written(record);
+            } else if has_shortcut {
+                shortcut.renew();
+                unwritten.open(&mut shortcut);
             }
         }
+        close(&mut shortcut, &mut unwritten);
         unwritten.flush(&mut |kept| ring.extend(kept));
-        ring
+        (ring, shortened)
+    }
+
+    fn written(slots: &[Slot], from: u64) -> Vec<Slot> {
+        written_with(slots, from, false).0
+    }
+
+    /// The shortcut keeps no time.
+    fn untimed(slots: &[Slot]) -> Vec<(u8, u64)> {
+        Raw::all(slots).map(|record| (record.kind(), record.slots()[0][1])).collect()
     }
 
     proptest! {
@@ -334,6 +389,7 @@ mod tests {
             }
             let slots = &slots[..cut.min(slots.len())];
             prop_assert_eq!(open_after(&written(slots, from)), open_after(slots));
+            prop_assert_eq!(untimed(&written_with(slots, from, true).0), untimed(&written(slots, from)));
         }
     }
 
@@ -346,5 +402,13 @@ mod tests {
             (0..3).for_each(|_| construct(&mut choices, 0, &mut slots));
         }
         assert!(slots.len() > 2000 && written(&slots, 0).len() < 20);
+    }
+
+    #[test]
+    fn nearly_all_that_lies_in_plain_regions_takes_the_shortcut() {
+        let mut slots = Vec::new();
+        // A region with a loop and a barrier has 8 records, of which 2 are its own.
+        (0..1000).for_each(|_| construct(&mut [32, 45, 3].into_iter(), 0, &mut slots));
+        assert!(written_with(&slots, 0, true).1 > 5700);
     }
 }

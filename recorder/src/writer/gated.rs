@@ -1,10 +1,10 @@
 //! A record's way to the ring in a pause or under a budget: through the thread's [`Gate`].
 
-use otrace_format::record::{MAX_SLOTS, Raw, Record, Slot, Ticks, slots_of};
+use otrace_format::record::{MAX_SLOTS, ParallelBegin, Raw, Record, Slot, Ticks, slots_of};
 use otrace_format::ring::Producer;
 
 use super::Writer;
-use crate::skip::{Gate, Mode, Skipper};
+use crate::skip::{Gate, Mode, Shortcut, Skipper};
 use crate::{config, os};
 
 impl Writer {
@@ -26,24 +26,45 @@ impl Writer {
         self.ring.gate.activate();
     }
 
-    /// The hot path while events are left out. `time` is the record's, unless that is now.
+    /// The hot path while events are left out. A `time` of `Ticks::MAX` is now.
     #[inline(always)]
-    pub(super) fn pass_gate<R: Record>(
-        &mut self,
-        gate: &'static Gate,
-        record: R,
-        time: Option<Ticks>,
-    ) {
+    pub(super) fn pass_gate<R: Record>(&mut self, gate: &'static Gate, record: R, time: Ticks) {
         gate.enter();
         if gate.is_signalled() {
-            return self.pass_gate_slow(record, time.unwrap_or(Ticks::MAX), false);
+            return self.pass_gate_slow(record, time, false);
+        }
+        if !Shortcut::is_for(R::KIND) {
+            return self.skip(gate, record, time);
         }
         // SAFETY: this thread has entered, and has found no signal.
+        match unsafe { gate.skipper() }.shortcut.take(R::KIND, record.to_slots(Ticks(0))[0]) {
+            true => gate.leave(),
+            false => self.skip_apart(record, time),
+        }
+    }
+
+    /// Out of line, so that the shortcut saves no registers.
+    #[inline(never)]
+    extern "C" fn skip_apart<R: Record>(&mut self, record: R, time: Ticks) {
+        self.skip(&self.ring.gate, record, time);
+    }
+
+    /// The long way, for a thread that has entered and found no signal.
+    #[inline(always)]
+    fn skip<R: Record>(&mut self, gate: &'static Gate, record: R, time: Ticks) {
+        // SAFETY: the caller guarantees it.
         let (skipper, slots) = (unsafe { gate.skipper() }, record.to_slots(Ticks(0)));
         let (slots, clock) = (&slots[..slots_of(R::KIND)], &self.clock);
+        skipper.close_shortcut();
+        if Shortcut::is_for(R::KIND) {
+            skipper.renew_shortcut();
+        }
         if skipper.mode() == Mode::Recording || skipper.must_look(&R::ROW, slots) {
-            self.pass_gate_slow(record, time.unwrap_or(Ticks::MAX), false)
+            self.pass_gate_slow(record, time, false)
         } else if skipper.take(&R::ROW, slots, || clock.now()) {
+            if Shortcut::is_for(R::KIND) || R::KIND == ParallelBegin::KIND {
+                skipper.open_shortcut();
+            }
             gate.leave()
         } else {
             self.pass_gate_slow(record, Ticks::MAX, true)

@@ -145,7 +145,7 @@ impl Writer {
     #[inline(never)]
     extern "C" fn write_slow<R: Record>(&mut self, record: R) {
         match self.gate {
-            Some(gate) => self.pass_gate(gate, record, None),
+            Some(gate) => self.pass_gate(gate, record, Ticks::MAX),
             None => self.write_ungated(record, Ticks::MAX),
         }
     }
@@ -153,7 +153,7 @@ impl Writer {
     #[inline(never)]
     extern "C" fn write_at_slow<R: Record>(&mut self, ticks: Ticks, record: R) {
         match self.gate {
-            Some(gate) => self.pass_gate(gate, record, Some(ticks)),
+            Some(gate) => self.pass_gate(gate, record, ticks),
             None => self.write_ungated(record, ticks),
         }
     }

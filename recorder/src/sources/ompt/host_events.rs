@@ -82,8 +82,12 @@ pub(super) extern "C" fn parallel_begin(
     );
 }
 
+#[allow(clippy::redundant_closure, reason = "the function itself is not inlined")]
 pub(super) extern "C" fn parallel_end() {
-    emit::end(ParallelEnd {});
+    emit::if_started(
+        #[inline(always)]
+        |writer| region_ends::end_region(writer),
+    );
 }
 
 pub(super) extern "C" fn implicit_task(
@@ -106,17 +110,13 @@ pub(super) extern "C" fn implicit_task(
                 (narrow(index), narrow(size), RegionId(load(parallel) as u32));
             writer.running = 0;
             if flags & INITIAL != 0 {
-                return region_ends::begin_task(
-                    writer,
-                    InitialBegin { index, size, region },
-                    false,
-                );
+                return region_ends::begin_task(writer, InitialBegin { index, size, region }, true);
             }
             // Only now has the runtime bound the thread to its place.
             if !std::mem::replace(&mut writer.placed, true) {
                 writer.announce();
             }
-            region_ends::begin_task(writer, ImplicitBegin { index, size, region }, index != 0);
+            region_ends::begin_task(writer, ImplicitBegin { index, size, region }, false);
         },
     );
 }
