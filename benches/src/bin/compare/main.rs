@@ -32,8 +32,10 @@ enum Part {
     Cost,
     /// Cost and stalls with every core busy
     Threads,
-    /// Slowdown of teams that run many short regions, with and without --budget
+    /// Slowdown of teams that run many short regions, with and without --budget, in turns
     Teams,
+    /// The same in whole runs, and for GCC's builds too
+    TeamRuns,
     /// Cost per event and start-up through libgomp, beside OMPT's
     Libgomp,
     /// The cost of an MPI call, start-up, and LAMMPS on several ranks
@@ -111,6 +113,7 @@ fn main() -> Result<()> {
             }
             Part::Threads => recording::threads(&kit)?,
             Part::Teams => teams::slowdown(&kit)?,
+            Part::TeamRuns => teams::slowdown_of_whole_runs(&kit)?,
             Part::Libgomp => libgomp::cost(&kit)?,
             Part::Mpi => mpi::cost(&kit, args.lammps.as_deref())?,
             Part::Ranks => mpi::many_ranks(&kit)?,

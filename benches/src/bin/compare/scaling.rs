@@ -1,10 +1,12 @@
 //! The converter on many cores, and its memory there. A row that the machine cannot measure says so.
 
+use std::path::Path;
+
 use anyhow::Result;
 
-use crate::converting::read_back;
+use crate::converting::{read_back, reader};
 use crate::kit::{Kit, Tool, Workload};
-use crate::sample::{self, median};
+use crate::sample::{self, Running, Usage, median};
 use crate::table::table;
 
 /// Each output's name, and its file. `-` is discarded.
@@ -40,7 +42,7 @@ fn speed_ups(kit: &Kit, trace: &str, outputs: &[(&str, Option<&str>)]) -> Result
         let rounds =
             sample::interleave::<{ CORES.len() }>(kit.rounds, |which| match CORES[which] {
                 cores if cores <= kit.cores => read_back(kit, output, cores),
-                _ => Ok(sample::Usage { wall: 0.0, cpu: 0.0, peak_mib: 0.0 }),
+                _ => Ok(Usage { wall: 0.0, cpu: 0.0, peak_mib: 0.0 }),
             })?;
         let [two, twelve] = [1, 2].map(|which| match CORES[which] {
             cores if cores > kit.cores => format!("not measured: it needs {cores} cores"),
@@ -56,6 +58,22 @@ fn speed_ups(kit: &Kit, trace: &str, outputs: &[(&str, Option<&str>)]) -> Result
     Ok(())
 }
 
+/// How many times as fast as one the machine does `count` separate conversions on one thread each. That is the most
+/// that as many threads could gain.
+fn ceiling(kit: &Kit, count: usize) -> Result<String> {
+    if count > kit.cores {
+        return Ok(format!("not measured: it needs {count} cores"));
+    }
+    let rounds = sample::interleave::<2>(kit.rounds, |which| {
+        let start = |_| Running::start(reader(kit.command("otrace"), Path::new(""), Some("-"), 1));
+        let running: Vec<_> = (0..[1, count][which]).map(start).collect::<Result<_>>()?;
+        let usages: Vec<_> = running.into_iter().map(Running::finish).collect::<Result<_>>()?;
+        let cpu = usages.iter().map(|usage| usage.cpu).sum::<f64>() / usages.len() as f64;
+        Ok(Usage { cpu, ..usages[0] })
+    })?;
+    Ok(format!("{:.2}", median(&rounds, |round| count as f64 * round[0].cpu / round[1].cpu)))
+}
+
 pub fn speed(kit: &Kit) -> Result<()> {
     let columns = ["Speed-up on 2 cores (CPU time, ÷ one's)", "On 12 cores"];
     table(&["Trace", "Output", "One core, M events/s", columns[0], columns[1]]);
@@ -67,6 +85,8 @@ pub fn speed(kit: &Kit) -> Result<()> {
         if kit.wants(workload) {
             kit.run(Tool::Otrace, workload)?;
             speed_ups(kit, &trace, &OUTPUTS)?;
+            let (two, twelve) = (ceiling(kit, CORES[1])?, ceiling(kit, CORES[2])?);
+            println!("| {trace} | separate conversions, discarded | | {two} | {twelve} |");
         } else {
             println!("| {trace} | not measured: --only leaves it out | | | |");
         }
@@ -115,7 +135,7 @@ pub fn billion(kit: &Kit) -> Result<()> {
     record_tasks(kit, 1_000_000_000)?;
     let events = millions_of_events(kit)?;
     for (name, output) in &OUTPUTS[..2] {
-        let sample::Usage { wall, peak_mib, .. } = read_back(kit, *output, MANY_JOBS)?;
+        let Usage { wall, peak_mib, .. } = read_back(kit, *output, MANY_JOBS)?;
         println!("| {name} | {wall:.1} | {:.0} | {peak_mib:.0} |", events / wall);
     }
     Ok(())

@@ -8,8 +8,9 @@ use crate::kit::{Kit, Tool, Workload};
 use crate::sample::{self, Usage, interval, median};
 use crate::table::table;
 
-/// The kinds of `fine.c`.
-const PROGRAMS: [&str; 3] = ["multigrid", "zones", "solver"];
+/// The kinds of `fine.c`, and a program of its own.
+const PROGRAMS: [&str; 4] = ["multigrid", "zones", "solver", FINE_REGIONS];
+const FINE_REGIONS: &str = "fine_regions";
 
 /// A whole run has this many steps, and each tool that takes turns has that many for each of `--rounds`.
 const WHOLE_STEPS: usize = 600;
@@ -20,15 +21,15 @@ const BLOCK: usize = 10;
 
 const BUDGET_PERCENT: f64 = 1.0;
 
-fn workload(kit: &Kit, program: &str, kind: &str, steps: usize, threads: usize) -> Workload {
+/// `compiler` is the prefix of the program's file.
+fn workload(kit: &Kit, compiler: &str, kind: &str, steps: usize, threads: usize) -> Workload {
     let variables = vec![("OMP_PROC_BIND", "close".into()), ("OMP_PLACES", "threads".into())];
-    Workload {
-        name: kind.into(),
-        program: kit.file(program),
-        args: vec![kind.into(), steps.to_string()],
-        threads,
-        variables,
-    }
+    let (program, args) = match kind {
+        FINE_REGIONS => (kind, vec![steps.to_string()]),
+        _ => ("fine", vec![kind.into(), steps.to_string()]),
+    };
+    let program = kit.file(&format!("{compiler}{program}"));
+    Workload { name: kind.into(), program, args, threads, variables }
 }
 
 /// Each program, with a quarter of the cores to spare and with none.
@@ -36,7 +37,7 @@ fn cases(kit: &Kit) -> impl Iterator<Item = (&'static str, usize)> {
     let mut sizes = vec![kit.cores - kit.cores / 4, kit.cores];
     sizes.dedup();
     let all = sizes.into_iter().flat_map(|threads| PROGRAMS.map(|kind| (kind, threads)));
-    all.filter(|(kind, threads)| kit.wants(&workload(kit, "fine", kind, 0, *threads)))
+    all.filter(|(kind, threads)| kit.wants(&workload(kit, "", kind, 0, *threads)))
 }
 
 pub fn slowdown(kit: &Kit) -> Result<()> {
@@ -51,7 +52,10 @@ pub fn slowdown(kit: &Kit) -> Result<()> {
         "`--budget 1%`",
         "Paused",
     ]);
-    cases(kit).try_for_each(|(kind, threads)| in_turns(kit, kind, threads))?;
+    cases(kit).try_for_each(|(kind, threads)| in_turns(kit, kind, threads))
+}
+
+pub fn slowdown_of_whole_runs(kit: &Kit) -> Result<()> {
     table(&[
         "Whole runs",
         "Threads",
@@ -80,10 +84,8 @@ fn in_turns(kit: &Kit, kind: &str, threads: usize) -> Result<()> {
         fs::copy(kit.file("libotrace.so"), kit.scratch.path().join(format!("{name}.so")))?;
         tools.push(format!("./{name}.so,OTRACE_OUTPUT=run.{name}{variable}"));
     }
-    let mut command = kit.under(
-        Tool::None,
-        &workload(kit, "fine", kind, TOOLS * TURN_STEPS * kit.rounds + 1, threads),
-    );
+    let mut command = kit
+        .under(Tool::None, &workload(kit, "", kind, TOOLS * TURN_STEPS * kit.rounds + 1, threads));
     command.env("OMP_TOOL_LIBRARIES", kit.file("turns.so")).env("TURNS", tools.join(";"));
     // Each copy of the recorder wants its thread-locals at a fixed place, as a single one has them.
     command.env("GLIBC_TUNABLES", "glibc.rtld.optional_static_tls=8192");
@@ -109,7 +111,7 @@ fn in_turns(kit: &Kit, kind: &str, threads: usize) -> Result<()> {
 /// The slowdown in wall time with start and exit: over the empty tool, or for GCC's build over no tool.
 fn whole_runs(kit: &Kit, kind: &str, threads: usize) -> Result<()> {
     let [clang, gcc] =
-        ["fine", "gcc_fine"].map(|program| workload(kit, program, kind, WHOLE_STEPS, threads));
+        ["", "gcc_"].map(|compiler| workload(kit, compiler, kind, WHOLE_STEPS, threads));
     let [clang_budget, gcc_budget] = [&clang, &gcc].map(|workload| {
         let mut workload = workload.clone();
         workload.variables.push(("OTRACE_BUDGET", format!("{BUDGET_PERCENT}%")));
