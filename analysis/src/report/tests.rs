@@ -1,3 +1,4 @@
+mod batches;
 mod breakdown;
 mod ranks;
 mod simulated_job;
