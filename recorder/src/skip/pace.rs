@@ -63,6 +63,11 @@ impl EventCost {
     pub fn alone(self) -> f64 {
         self.clock + 10.0
     }
+
+    /// The same under a budget, where each event passes the thread's gate.
+    fn gated(self) -> f64 {
+        self.alone() + 15.0
+    }
 }
 
 /// How many times as much an event of its busiest thread delays a team of `threads` as it does a thread alone.
@@ -94,7 +99,7 @@ impl Pace {
     /// `budget` is a share of the run time.
     pub fn new(budget: f64, cost: EventCost, clock: &Clock) -> Self {
         let period = clock.ticks_in(PERIOD).max(1);
-        let price = ticks_for(cost.alone() / (budget * RECORDING_SHARE), period).max(1);
+        let price = ticks_for(cost.gated() / (budget * RECORDING_SHARE), period).max(1);
         // Ticks start near 0, so the account is kept `SAVED_PERIODS` ahead.
         let paid_until = clock.now().0 + (SAVED_PERIODS - FIRST_PERIODS) * period;
         let step_events = STEP_PERIODS * period / price;
@@ -104,7 +109,7 @@ impl Pace {
     /// The ticks of a site's counted spans in which it can afford to time one.
     pub fn timing_spacing(&self, budget: f64, cost: EventCost) -> u64 {
         // A timed span reads the clock twice, and goes the slow way at both ends.
-        ticks_for(2.0 * (cost.alone() + 10.0) / (budget * TIMING_SHARE), self.period)
+        ticks_for(2.0 * cost.gated() / (budget * TIMING_SHARE), self.period)
     }
 
     /// Notes that the thread works in a team of `size`.

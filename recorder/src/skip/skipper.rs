@@ -87,6 +87,7 @@ impl Skipper {
     }
 
     /// Whether the thread can go without it until the next pause.
+    #[inline(always)]
     pub fn is_idle(&self) -> bool {
         self.budget.is_none() && self.mode() == Mode::Recording
     }
@@ -127,9 +128,10 @@ impl Skipper {
     }
 
     /// While it is recording: pays for a record at `now`, and returns whether to start counting before it.
-    pub fn pay(&mut self, record: Raw<'_>, now: Ticks) -> bool {
-        let (row, Some(budget)) = (record.row(), &mut self.budget) else { return false };
-        if let Some(ImplicitBegin { size, .. }) = record.get() {
+    #[inline(always)]
+    pub fn pay(&mut self, row: &Row, record: &[Slot], now: Ticks) -> bool {
+        let Some(budget) = &mut self.budget else { return false };
+        if let Some(ImplicitBegin { size, .. }) = Raw::first(record).and_then(Raw::get) {
             budget.pace.join_team(size);
         }
         // The others are written in any case.
@@ -168,6 +170,7 @@ impl Skipper {
     }
 
     /// Whether it must be flushed before the next record.
+    #[inline(always)]
     pub fn is_full(&self) -> bool {
         self.budget.as_ref().is_some_and(|budget| budget.counts.is_full())
     }

@@ -1,6 +1,8 @@
 //! A record's way to the ring in a pause or under a budget: through the thread's [`Gate`].
 
-use otrace_format::record::{MAX_SLOTS, ParallelBegin, Raw, Record, Slot, Ticks, slots_of};
+use otrace_format::record::{
+    MAX_SLOTS, ParallelBegin, Raw, Record, Slot, ThreadExit, Ticks, slots_of,
+};
 use otrace_format::ring::Producer;
 
 use super::Writer;
@@ -55,11 +57,14 @@ impl Writer {
         // SAFETY: the caller guarantees it.
         let (skipper, slots) = (unsafe { gate.skipper() }, record.to_slots(Ticks(0)));
         let (slots, clock) = (&slots[..slots_of(R::KIND)], &self.clock);
+        if skipper.mode() == Mode::Recording {
+            return self.record_on_budget(record, time);
+        }
         skipper.close_shortcut();
         if Shortcut::is_for(R::KIND) {
             skipper.renew_shortcut();
         }
-        if skipper.mode() == Mode::Recording || skipper.must_look(&R::ROW, slots) {
+        if skipper.must_look(&R::ROW, slots) {
             self.pass_gate_slow(record, time, false)
         } else if skipper.take(&R::ROW, slots, || clock.now()) {
             if Shortcut::is_for(R::KIND) || R::KIND == ParallelBegin::KIND {
@@ -71,13 +76,39 @@ impl Writer {
         }
     }
 
+    /// What [`decide`](Self::decide) does with a record that is simply paid for and written.
+    #[inline(never)]
+    extern "C" fn record_on_budget<R: Record>(&mut self, record: R, time: Ticks) {
+        let (gate, length) = (&self.ring.gate, slots_of(R::KIND));
+        let now = if time == Ticks::MAX { self.clock.now() } else { time.max(self.latest) };
+        let is_due = self.position() + length as u64 >= self.limit.min(self.upkeep.due);
+        // The signal comes after the clock here too.
+        if gate.is_signalled() || is_due || R::KIND == ThreadExit::KIND {
+            return self.pass_gate_slow(record, time, false);
+        }
+        // SAFETY: this thread has entered, and has found no signal.
+        let (skipper, slots) = (unsafe { gate.skipper() }, record.to_slots(Ticks(0)));
+        if skipper.is_idle() || skipper.is_full() || skipper.pay(&R::ROW, &slots[..length], now) {
+            return self.pass_gate_slow(record, time, false);
+        }
+        skipper.take(&R::ROW, &slots[..length], || now);
+        self.producer.allow(length as u64);
+        if !self.producer.try_push(length, || record.to_slots(now)) {
+            return self.pass_gate_slow(record, now, true);
+        }
+        self.latest = now;
+        self.share_state(skipper);
+        gate.leave();
+    }
+
     /// With `is_followed`, the skipper has had the record. A `time` of `Ticks::MAX` is now.
     #[inline(never)]
     extern "C" fn pass_gate_slow<R: Record>(&mut self, record: R, time: Ticks, is_followed: bool) {
         let (gate, slots) = (&self.ring.gate, &mut record.to_slots(Ticks(0))[..slots_of(R::KIND)]);
+        let time = Some(time).filter(|time| *time != Ticks::MAX);
         match is_followed {
-            true => self.write_past(gate, slots, self.clock.now()),
-            false => self.decide(gate, slots, Some(time).filter(|time| *time != Ticks::MAX)),
+            true => self.write_past(gate, slots, time.unwrap_or_else(|| self.clock.now())),
+            false => self.decide(gate, slots, time),
         }
         gate.leave();
     }
@@ -103,7 +134,7 @@ impl Writer {
                 break (skipper, now);
             }
             match skipper.mode() {
-                Mode::Recording if skipper.pay(record, now) => {
+                Mode::Recording if skipper.pay(record.row(), slots, now) => {
                     self.session.follow_budget(Mode::Counting)
                 }
                 Mode::Counting if skipper.should_resume(record, now) => {
