@@ -10,12 +10,12 @@ use std::ops::AddAssign;
 use foldhash::HashMap;
 use otrace_timeline::dense::entry;
 use otrace_timeline::{
-    Activity, Batch, Category, NameId, Nanos, Phase, Process, Role, ThreadRole, TrackId, TrackKind,
+    Activity, Batch, Category, EventSlice, NameId, Nanos, Phase, Process, Role, ThreadRole, TrackId,
 };
 
 use super::gpu_wait::waits_for_gpu;
 use super::pauses::Pauses;
-use super::subtrees::{Enclosing, Events, Subtrees, Sums};
+use super::subtrees::{Enclosing, Subtrees, Sums};
 use crate::site::{Site, SiteIds};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -112,16 +112,16 @@ pub(super) struct CodeSum {
 }
 
 fn is_own_thread(process: &Process, track: TrackId) -> bool {
-    matches!(&process.tracks[track].kind, TrackKind::Thread(it) if it.role == ThreadRole::Program)
+    process.tracks[track].kind.thread_role() == Some(ThreadRole::Program)
 }
 
 /// Reads `groups`, which have no MPI call and no pause in or around them.
 pub(super) fn sum_code(batch: &Batch, groups: &[Subtrees], names: &mut SiteIds) -> Sums<CodeSum> {
     let process = &*batch.process;
     let own =
-        groups.iter().filter(|it| is_own_thread(process, batch.per_track[it.extent.list].track));
-    let sums = own.filter_map(|Subtrees { extent, enclosing }| {
-        let events = extent.of(batch);
+        groups.iter().filter(|it| is_own_thread(process, batch.per_track[it.place.list].track));
+    let sums = own.filter_map(|Subtrees { place, enclosing }| {
+        let events = place.of(batch);
         let first = events.events.iter().find(|event| event.phase == Phase::Begin)?;
         let mut track = CodeTrack { since: Some(first.time), ..CodeTrack::default() };
         for &Enclosing { site, waits_for_gpu, .. } in enclosing {
@@ -129,10 +129,7 @@ pub(super) fn sum_code(batch: &Batch, groups: &[Subtrees], names: &mut SiteIds) 
         }
         track.codes.iter_mut().for_each(|(_, time, _)| time.count = 0);
         track.read(process, events, names, &Pauses::default());
-        Some((
-            extent.clone(),
-            CodeSum { first: (first.time, names.get(process, first.name).0), track },
-        ))
+        Some((*place, CodeSum { first: (first.time, names.get(process, first.name).0), track }))
     });
     Sums(sums.collect())
 }
@@ -181,7 +178,7 @@ impl CodeReader {
 }
 
 impl CodeTrack {
-    fn read(&mut self, process: &Process, from: Events<'_>, names: &mut SiteIds, off: &Pauses) {
+    fn read(&mut self, process: &Process, from: EventSlice<'_>, names: &mut SiteIds, off: &Pauses) {
         for (event, details) in from.iter() {
             if event.phase == Phase::Begin {
                 let (name, role) = names.get(process, event.name);

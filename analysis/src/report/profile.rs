@@ -5,12 +5,12 @@ use std::ops::AddAssign;
 
 use foldhash::HashMap;
 use otrace_timeline::{
-    Activity, Arg, Batch, Detail, NameId, Nanos, Phase, Process, TrackId, TrackKind,
+    Activity, Arg, Batch, Detail, EventSlice, NameId, Nanos, Phase, Process, TrackId, TrackKind,
 };
 
 use super::budget::Estimate;
 use super::histogram::LengthHistogram;
-use super::subtrees::{Events, Subtrees, Sums};
+use super::subtrees::{Subtrees, Sums};
 use super::tree::{NodeId, Tree};
 use crate::figures::ratio;
 use crate::site::{Site, SiteIds};
@@ -188,12 +188,12 @@ impl Profiler {
         names: &mut SiteIds,
     ) -> Sums<Inside> {
         let (mut sums, mut stack) = (Vec::new(), vec![ProfiledSpan::default()]);
-        for of_track in groups.chunk_by(|a, b| a.extent.list == b.extent.list) {
-            for Subtrees { extent, .. } in of_track {
-                self.read_events(&batch.process, extent.of(batch), &mut stack, names);
-                sums.push((extent.clone(), std::mem::take(&mut stack[0].inside)));
+        for of_track in groups.chunk_by(|a, b| a.place.list == b.place.list) {
+            for Subtrees { place, .. } in of_track {
+                self.read_events(&batch.process, place.of(batch), &mut stack, names);
+                sums.push((*place, std::mem::take(&mut stack[0].inside)));
             }
-            self.credit_thread(batch.per_track[of_track[0].extent.list].track);
+            self.credit_thread(batch.per_track[of_track[0].place.list].track);
         }
         Sums(sums)
     }
@@ -218,7 +218,7 @@ impl Profiler {
     fn read_events(
         &mut self,
         process: &Process,
-        events: Events<'_>,
+        events: EventSlice<'_>,
         stack: &mut Vec<ProfiledSpan>,
         names: &mut SiteIds,
     ) {

@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 
 use anyhow::Result;
-use otrace_timeline::pipeline::{Job, Spares, Steps, read_all};
+use otrace_timeline::pipeline::{BatchJob, Spares, Steps, read_all};
 use otrace_timeline::select::{EventFilter, Selection};
 use otrace_timeline::source::Source;
 use otrace_timeline::{Batch, Process, Role};
@@ -117,7 +117,7 @@ struct Summed {
 }
 
 impl SumPlanner {
-    fn plan(&mut self, batch: Batch, is_plain: bool) -> Job<Summed> {
+    fn plan(&mut self, batch: Batch, is_plain: bool) -> BatchJob<Summed> {
         let (groups, summers) = (self.outline.groups(&batch), self.summers.clone());
         if batch.last {
             *self = Self::default();

@@ -4,11 +4,10 @@
 //! group of *subtrees*. A job sums each group up, on any thread. The readers then take the sums in order, together
 //! with the few begins and ends between the groups.
 
-use std::ops::Range;
-
 use otrace_timeline::dense::entry;
 use otrace_timeline::{
-    Batch, Detail, Event, NameId, Phase, Process, Role, Team, TrackEvents, TrackKind,
+    Batch, Detail, EventPlace, EventSlice, NameId, Phase, Process, Role, Team, TrackEvents,
+    TrackKind,
 };
 
 use super::gpu_wait::waits_for_gpu;
@@ -17,38 +16,18 @@ use crate::site::SiteIds;
 /// A group needs this many events, and more the deeper it lies, to be worth a sum.
 const MIN_EVENTS: usize = 12;
 
-/// Some consecutive events of one track.
+/// Where in a batch a group is.
 #[derive(Clone, Copy)]
-pub(super) struct Events<'a> {
-    pub events: &'a [Event],
-    details: &'a [Detail],
-}
-
-impl<'a> Events<'a> {
-    /// Each event with its details.
-    #[inline]
-    pub fn iter(mut self) -> impl Iterator<Item = (&'a Event, &'a [Detail])> {
-        self.events.iter().map(move |event| {
-            let (details, later) = self.details.split_at(event.details.into());
-            self.details = later;
-            (event, details)
-        })
-    }
-}
-
-/// Where in a batch some events are.
-#[derive(Clone)]
-pub(super) struct Extent {
-    /// The index of their track's list.
+pub(super) struct GroupPlace {
+    /// The index of its track's list.
     pub list: usize,
-    events: Range<usize>,
-    details: Range<usize>,
+    from: EventPlace,
+    to: EventPlace,
 }
 
-impl Extent {
-    pub fn of<'a>(&self, batch: &'a Batch) -> Events<'a> {
-        let TrackEvents { events, details, .. } = &batch.per_track[self.list];
-        Events { events: &events[self.events.clone()], details: &details[self.details.clone()] }
+impl GroupPlace {
+    pub fn of<'a>(&self, batch: &'a Batch) -> EventSlice<'a> {
+        batch.per_track[self.list].between(self.from, self.to)
     }
 }
 
@@ -69,13 +48,13 @@ pub(super) fn team_in(details: &[Detail]) -> Option<Team> {
 }
 
 pub(super) struct Subtrees {
-    pub extent: Extent,
+    pub place: GroupPlace,
     /// The outermost first.
     pub enclosing: Vec<Enclosing>,
 }
 
 /// One reader's sums for some groups of a batch, in order.
-pub(super) struct Sums<T>(pub Vec<(Extent, T)>);
+pub(super) struct Sums<T>(pub Vec<(GroupPlace, T)>);
 
 impl<T> Default for Sums<T> {
     fn default() -> Self {
@@ -89,17 +68,14 @@ impl<T> Sums<T> {
         &'a self,
         batch: &'a Batch,
         list: usize,
-    ) -> impl Iterator<Item = (Events<'a>, Option<&'a T>)> {
-        let TrackEvents { events, details, .. } = &batch.per_track[list];
-        let own = &self.0[self.0.partition_point(|(extent, _)| extent.list < list)..];
-        let own = own.iter().take_while(move |(extent, _)| extent.list == list);
-        let mut from = (0, 0);
+    ) -> impl Iterator<Item = (EventSlice<'a>, Option<&'a T>)> {
+        let track = &batch.per_track[list];
+        let own = &self.0[self.0.partition_point(|(place, _)| place.list < list)..];
+        let own = own.iter().take_while(move |(place, _)| place.list == list);
+        let mut from = EventPlace::default();
         own.map(Some).chain([None]).map(move |next| {
-            let to = next.map_or((events.len(), details.len()), |(it, _)| {
-                (it.events.start, it.details.start)
-            });
-            let between = Events { events: &events[from.0..to.0], details: &details[from.1..to.1] };
-            from = next.map_or(to, |(it, _)| (it.events.end, it.details.end));
+            let between = track.between(from, next.map_or(track.end(), |(it, _)| it.from));
+            from = next.map_or(from, |(it, _)| it.to);
             (between, next.map(|(_, sum)| sum))
         })
     }
@@ -131,15 +107,15 @@ impl Outline {
         (list, track): (usize, &TrackEvents),
         groups: &mut Vec<Subtrees>,
     ) {
-        let (open, mut from) = (entry(&mut self.open, track.track.0), (0, 0));
-        let end = (track.events.len(), track.details.len());
-        for (at, details_at) in unmatched(track).into_iter().chain([end]) {
-            if at - from.0 >= MIN_EVENTS + 2 * open.len() {
-                let extent = Extent { list, events: from.0..at, details: from.1..details_at };
-                groups.push(Subtrees { extent, enclosing: open.clone() });
+        let (open, mut from) = (entry(&mut self.open, track.track.0), EventPlace::default());
+        for to in track.unmatched().into_iter().chain([track.end()]) {
+            if to.event - from.event >= MIN_EVENTS + 2 * open.len() {
+                groups.push(Subtrees {
+                    place: GroupPlace { list, from, to },
+                    enclosing: open.clone(),
+                });
             }
-            let Some(event) = track.events.get(at) else { break };
-            let details = &track.details[details_at..][..event.details.into()];
+            let Some((event, details)) = track.at(to) else { break };
             if event.phase == Phase::Begin {
                 let (site, team) = (self.names.get(process, event.name), team_in(details));
                 open.push(Enclosing {
@@ -150,38 +126,7 @@ impl Outline {
             } else {
                 open.pop();
             }
-            from = (at + 1, details_at + details.len());
+            from = EventPlace { event: to.event + 1, detail: to.detail + details.len() };
         }
     }
-}
-
-/// Where the ends are whose begins are in an earlier batch, and then the begins whose ends are in a later one. A place
-/// is the index of the event and of its first detail.
-fn unmatched(track: &TrackEvents) -> Vec<(usize, usize)> {
-    let rise = |event: &Event| {
-        isize::from(event.phase == Phase::Begin) - isize::from(event.phase == Phase::End)
-    };
-    let (mut places, mut depth, mut details) = (Vec::new(), 0, 0);
-    for (at, event) in track.events.iter().enumerate() {
-        depth += rise(event);
-        if depth < 0 {
-            std::hint::cold_path();
-            depth = 0;
-            places.push((at, details));
-        }
-        details += usize::from(event.details);
-    }
-    let (ends, mut level) = (places.len(), depth);
-    for (at, event) in track.events.iter().enumerate().rev() {
-        if depth == 0 {
-            break;
-        }
-        (level, details) = (level - rise(event), details - usize::from(event.details));
-        if level < depth {
-            depth = level;
-            places.push((at, details));
-        }
-    }
-    places[ends..].reverse();
-    places
 }

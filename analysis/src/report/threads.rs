@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 use foldhash::{HashMap, HashSet};
 use otrace_timeline::dense::entry;
 use otrace_timeline::{
-    Batch, Detail, NameId, Nanos, Phase, Process, Role, Thread, ThreadRole, TrackEvents, TrackId,
-    TrackKind,
+    Batch, Detail, EventSlice, NameId, Nanos, Phase, Process, Role, Thread, ThreadRole,
+    TrackEvents, TrackId, TrackKind,
 };
 
 use super::barriers::{Arrival, BarrierInstance, BarrierKey, Known};
@@ -19,7 +19,7 @@ use super::efficiency::{Efficiency, ParallelRegion, SiteInKernel, TaskTotals, Wa
 use super::findings::{Findings, ProcessChecks, SharedWork};
 use super::pauses::Pauses;
 use super::ranks::{CallLog, RankThreads};
-use super::subtrees::{Events, Subtrees, Sums};
+use super::subtrees::{Subtrees, Sums};
 use super::thread_state::{ProcessTotals, RegionsOutsideMpi, ThreadState};
 use super::thread_time;
 use crate::site::{Site, SiteIds};
@@ -61,14 +61,6 @@ impl ThreadSums {
     }
 }
 
-fn role_of(process: &Process, track: TrackId) -> Option<ThreadRole> {
-    if let TrackKind::Thread(thread) = &process.tracks[track].kind {
-        Some(thread.role)
-    } else {
-        None
-    }
-}
-
 /// Reads one process.
 #[derive(Default)]
 pub(super) struct ThreadReader {
@@ -89,7 +81,8 @@ impl ThreadReader {
         // The program's own threads come first, since a worker's regions are placed by their `MPI_Init`.
         for role in [ThreadRole::Program, ThreadRole::Worker] {
             let tracks = batch.per_track.iter().map(|events| events.track).enumerate();
-            for (list, track) in tracks.filter(|(_, track)| role_of(process, *track) == Some(role))
+            for (list, track) in
+                tracks.filter(|(_, track)| process.tracks[*track].kind.thread_role() == Some(role))
             {
                 let thread = entry(&mut self.threads, track.0);
                 for (events, sum) in sums.groups.parts(batch, list) {
@@ -121,13 +114,13 @@ impl ThreadReader {
         names: &mut SiteIds,
     ) -> ThreadSums {
         let (process, mut sums) = (&*batch.process, Vec::new());
-        for Subtrees { extent, enclosing } in groups {
-            let (track, events) = (batch.per_track[extent.list].track, extent.of(batch));
-            if role_of(process, track) != Some(ThreadRole::Helper) {
+        for Subtrees { place, enclosing } in groups {
+            let (track, events) = (batch.per_track[place.list].track, place.of(batch));
+            if process.tracks[track].kind.thread_role() != Some(ThreadRole::Helper) {
                 let mut thread = ThreadState::inside(enclosing);
                 read_thread(&mut self.totals, process, (track, &mut thread), events, names);
                 let regions = std::mem::take(&mut self.totals.before_init);
-                sums.push((extent.clone(), (events.events[0].time, thread, regions)));
+                sums.push((*place, (events.events[0].time, thread, regions)));
             }
         }
         self.take_complete(Known::Some);
@@ -337,7 +330,7 @@ fn read_thread(
     totals: &mut ProcessTotals,
     process: &Process,
     (track, thread): (TrackId, &mut ThreadState),
-    events: Events<'_>,
+    events: EventSlice<'_>,
     names: &mut SiteIds,
 ) {
     for (event, details) in events.iter() {

@@ -14,8 +14,8 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 use super::program::RandomProgram;
 use super::trace::TemporaryTrace;
 
-static POOLS: LazyLock<[ThreadPool; 3]> = LazyLock::new(|| {
-    [1, 2, 5].map(|threads| ThreadPoolBuilder::new().num_threads(threads).build().unwrap())
+static POOLS: LazyLock<[ThreadPool; 4]> = LazyLock::new(|| {
+    [1, 2, 3, 5].map(|threads| ThreadPoolBuilder::new().num_threads(threads).build().unwrap())
 });
 
 fn trace(seed: u8, steps: usize, mishaps: u32, window: Window) -> TemporaryTrace {
@@ -92,7 +92,7 @@ fn cuts_change_no_event_and_most_slices_are_replayed_out_of_turn() {
     for (seed, records) in [(1, 150), (2, 400), (3, 900)] {
         let trace = trace(seed, 1500, 0, Window::ALL);
         let (uncut, _) = replay(&trace, 1 << 30, &POOLS[0]);
-        let (cut, share) = replay(&trace, records, &POOLS[2]);
+        let (cut, share) = replay(&trace, records, &POOLS[3]);
         assert!(by_track(&cut) == by_track(&uncut), "slices of {records}");
         assert!(share > 0.7, "only {share} of the slices of {records}");
     }

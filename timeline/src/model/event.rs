@@ -81,10 +81,82 @@ impl TrackEvents {
     /// Each event with its details.
     #[inline]
     pub fn iter(&self) -> impl Iterator<Item = (&Event, &[Detail])> {
-        let mut rest = self.details.as_slice();
+        EventSlice { events: &self.events, details: &self.details }.iter()
+    }
+
+    /// The place after the last event.
+    pub fn end(&self) -> EventPlace {
+        EventPlace { event: self.events.len(), detail: self.details.len() }
+    }
+
+    /// The event at `place` with its details, unless that is the end.
+    pub fn at(&self, place: EventPlace) -> Option<(&Event, &[Detail])> {
+        self.between(place, self.end()).iter().next()
+    }
+
+    /// The events from one place up to another.
+    pub fn between(&self, from: EventPlace, to: EventPlace) -> EventSlice<'_> {
+        EventSlice {
+            events: &self.events[from.event..to.event],
+            details: &self.details[from.detail..to.detail],
+        }
+    }
+
+    /// Where the ends are whose begins are in an earlier batch, and then the begins whose ends are in a later one.
+    pub fn unmatched(&self) -> Vec<EventPlace> {
+        let rise = |event: &Event| {
+            isize::from(event.phase == Phase::Begin) - isize::from(event.phase == Phase::End)
+        };
+        let (mut places, mut depth, mut detail) = (Vec::new(), 0, 0);
+        for (at, event) in self.events.iter().enumerate() {
+            depth += rise(event);
+            if depth < 0 {
+                std::hint::cold_path();
+                depth = 0;
+                places.push(EventPlace { event: at, detail });
+            }
+            detail += usize::from(event.details);
+        }
+        let (ends, mut level) = (places.len(), depth);
+        for (at, event) in self.events.iter().enumerate().rev() {
+            if depth == 0 {
+                break;
+            }
+            (level, detail) = (level - rise(event), detail - usize::from(event.details));
+            if level < depth {
+                depth = level;
+                places.push(EventPlace { event: at, detail });
+            }
+        }
+        places[ends..].reverse();
+        places
+    }
+}
+
+/// A place in a [`TrackEvents`].
+#[derive(Clone, Copy, Default)]
+pub struct EventPlace {
+    /// The index of an event.
+    pub event: usize,
+    /// The index of its first detail.
+    pub detail: usize,
+}
+
+/// Some consecutive events of one track.
+#[derive(Clone, Copy)]
+pub struct EventSlice<'a> {
+    /// The events.
+    pub events: &'a [Event],
+    details: &'a [Detail],
+}
+
+impl<'a> EventSlice<'a> {
+    /// Each event with its details.
+    #[inline]
+    pub fn iter(mut self) -> impl Iterator<Item = (&'a Event, &'a [Detail])> {
         self.events.iter().map(move |event| {
-            let (details, later) = rest.split_at(usize::from(event.details));
-            rest = later;
+            let (details, later) = self.details.split_at(event.details.into());
+            self.details = later;
             (event, details)
         })
     }

@@ -26,7 +26,7 @@ pub use communication::{
     CollectiveOperation, Communicator, CommunicatorId, MessageId, MpiStep, RequestId,
 };
 pub use detail::{Arg, Detail, FlowId, Task, Team};
-pub use event::{Batch, Event, Phase, TrackEvents};
+pub use event::{Batch, Event, EventPlace, EventSlice, Phase, TrackEvents};
 pub use mpi_action::{Collective, Message, MpiAction};
 pub use name::{Location, Name, NameId, TextId};
 pub use process::{MetaValue, Process, ProcessId, Table};

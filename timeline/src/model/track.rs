@@ -46,6 +46,11 @@ pub enum TrackKind {
 }
 
 impl TrackKind {
+    /// The role of the thread, for a thread's own track.
+    pub fn thread_role(&self) -> Option<ThreadRole> {
+        if let Self::Thread(thread) = self { Some(thread.role) } else { None }
+    }
+
     /// The thread's track, for a track that lies beside one.
     pub fn beside(&self) -> Option<TrackId> {
         match *self {

@@ -6,9 +6,9 @@
 //! replay ─┘                └─ job ─┘
 //! ```
 //!
-//! That is one *lane*. A few processes are active in it, and give one batch each in turn. When one ends, the next
+//! That is one *pipe*. A few processes are active in it, and give one batch each in turn. When one ends, the next
 //! takes its turn. So the order depends on the input alone, and only the active processes have a file open.
-//! Writing has one lane. Reading has a lane for each thread, with one process at a time in each.
+//! Writing has one pipe. Reading has a pipe for each thread, with one process at a time in each.
 
 mod schedule;
 mod spares;
@@ -32,25 +32,25 @@ const WRITTEN_AT_ONCE: usize = 16;
 pub const MAX_OPEN_PROCESSES: usize = 64;
 
 /// The costly part of the work on one batch. Jobs run on any thread, in any order.
-pub type Job<Done> = Box<dyn FnOnce() -> Done + Send>;
+pub type BatchJob<Done> = Box<dyn FnOnce() -> Done + Send>;
 
-type Plan<'a, Done> = Box<dyn FnMut(Batch) -> Job<Done> + Send + 'a>;
-type Append<'a, Done> = Box<dyn FnMut(Done) -> io::Result<()> + Send + 'a>;
+type PlanStep<'a, Done> = Box<dyn FnMut(Batch) -> BatchJob<Done> + Send + 'a>;
+type AppendStep<'a, Done> = Box<dyn FnMut(Done) -> io::Result<()> + Send + 'a>;
 
-/// The two serial steps of a lane, which run side by side.
+/// The two serial steps of a pipe, which run side by side.
 ///
 /// Both see the batches in the same order, which keeps each process's own.
 pub struct Steps<'a, Done> {
     /// Does the work that depends on earlier batches, and returns the rest. It should hardly touch each event.
-    pub plan: Plan<'a, Done>,
+    pub plan: PlanStep<'a, Done>,
     /// Takes what a job made.
-    pub append: Append<'a, Done>,
+    pub append: AppendStep<'a, Done>,
 }
 
 impl<'a, Done> Steps<'a, Done> {
     /// The steps `plan` and `append`.
     pub fn new(
-        plan: impl FnMut(Batch) -> Job<Done> + Send + 'a,
+        plan: impl FnMut(Batch) -> BatchJob<Done> + Send + 'a,
         append: impl FnMut(Done) -> io::Result<()> + Send + 'a,
     ) -> Self {
         Self { plan: Box::new(plan), append: Box::new(append) }
@@ -107,8 +107,8 @@ pub fn read_all<'a, Done: Send>(
 ) -> Result<()> {
     let processes = source.processes();
     let progress = Progress::new(label, &processes);
-    let lanes = rayon::current_num_threads().min(MAX_OPEN_PROCESSES).min(processes.len());
-    let schedule = Schedule::new(source, std::iter::repeat_with(new_steps).take(lanes), 1);
+    let pipes = rayon::current_num_threads().min(MAX_OPEN_PROCESSES).min(processes.len());
+    let schedule = Schedule::new(source, std::iter::repeat_with(new_steps).take(pipes), 1);
     let watch = |batch: &Batch| {
         progress.reach(batch);
         Ok(())

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::{Append, Plan, Steps};
+use super::{AppendStep, PlanStep, Steps};
 use crate::model::{Batch, ProcessId};
 use crate::source::{Source, Timeline};
 
@@ -29,12 +29,12 @@ impl ActiveProcess {
     }
 }
 
-pub(super) struct Lane<'a, Done> {
+pub(super) struct Pipe<'a, Done> {
     /// In the order of their turns.
     pub active: VecDeque<ActiveProcess>,
     /// Each is absent while a worker has it.
-    pub plan: Option<Plan<'a, Done>>,
-    pub append: Option<Append<'a, Done>>,
+    pub plan: Option<PlanStep<'a, Done>>,
+    pub append: Option<AppendStep<'a, Done>>,
     /// The batches that have had their turn and are not yet appended.
     queue: VecDeque<Queued<Done>>,
     /// How many batches have been taken to be planned, and to be appended.
@@ -49,7 +49,7 @@ pub(super) enum Queued<Done> {
     Done(Done),
 }
 
-impl<Done> Lane<'_, Done> {
+impl<Done> Pipe<'_, Done> {
     fn can_watch(&self) -> bool {
         self.active.front().is_some_and(|process| !process.ready.is_empty())
     }
@@ -86,7 +86,7 @@ impl<Done> Lane<'_, Done> {
     }
 }
 
-/// A step, after the index of its lane.
+/// A step, after the index of its pipe.
 #[derive(Clone, Copy)]
 pub(super) enum Step {
     /// Replay one batch of the active process at this index.
@@ -101,20 +101,20 @@ pub(super) enum Step {
 pub(super) struct Schedule<'a, Done> {
     pub threads: usize,
     waiting: VecDeque<ProcessId>,
-    pub lanes: Vec<Lane<'a, Done>>,
+    pub pipes: Vec<Pipe<'a, Done>>,
     /// How many batches are between the start of their replay and the end of their appending.
     pub under_way: usize,
 }
 
 impl<'a, Done> Schedule<'a, Done> {
-    /// A lane for each of `steps`, in which `at_once` processes are active.
+    /// A pipe for each of `steps`, in which `at_once` processes are active.
     pub fn new(
         source: &dyn Source,
         steps: impl IntoIterator<Item = Steps<'a, Done>>,
         at_once: usize,
     ) -> Self {
         let mut waiting: VecDeque<_> = source.processes().iter().map(|header| header.id).collect();
-        let lane = |Steps { plan, append }| Lane {
+        let pipe = |Steps { plan, append }| Pipe {
             active: waiting.drain(..at_once.min(waiting.len())).map(ActiveProcess::new).collect(),
             plan: Some(plan),
             append: Some(append),
@@ -122,21 +122,21 @@ impl<'a, Done> Schedule<'a, Done> {
             planned: 0,
             appended: 0,
         };
-        let lanes = steps.into_iter().map(lane).collect();
-        Self { threads: rayon::current_num_threads(), waiting, lanes, under_way: 0 }
+        let pipes = steps.into_iter().map(pipe).collect();
+        Self { threads: rayon::current_num_threads(), waiting, pipes, under_way: 0 }
     }
 
     /// Appending and planning come first, since they are serial. A replay is too, so it comes next if threads
     /// would otherwise run out of batches.
     pub fn next_step(&self) -> Option<Step> {
-        if let Some(lane) = self.lanes.iter().position(Lane::can_append) {
-            return Some(Step::Append(lane));
+        if let Some(pipe) = self.pipes.iter().position(Pipe::can_append) {
+            return Some(Step::Append(pipe));
         }
-        if let Some(lane) = self.lanes.iter().position(Lane::can_plan) {
-            return Some(Step::Plan(lane));
+        if let Some(pipe) = self.pipes.iter().position(Pipe::can_plan) {
+            return Some(Step::Plan(pipe));
         }
-        let watch = || self.lanes.iter().position(Lane::can_watch).map(Step::Watch);
-        let active: usize = self.lanes.iter().map(|lane| lane.active.len()).sum();
+        let watch = || self.pipes.iter().position(Pipe::can_watch).map(Step::Watch);
+        let active: usize = self.pipes.iter().map(|pipe| pipe.active.len()).sum();
         match active < self.threads {
             true => self.next_replay().or_else(watch),
             false => watch().or_else(|| self.next_replay()),
@@ -148,19 +148,19 @@ impl<'a, Done> Schedule<'a, Done> {
         if self.under_way >= BATCHES_PER_THREAD * self.threads {
             return None;
         }
-        let idle = self.lanes.iter().enumerate().flat_map(|(index, lane)| {
-            let active = lane.active.iter().enumerate();
+        let idle = self.pipes.iter().enumerate().flat_map(|(index, pipe)| {
+            let active = pipe.active.iter().enumerate();
             let idle = active.filter(|(_, process)| matches!(process.replay, ReplayState::Idle(_)));
             idle.map(move |(turn, it)| {
-                (it.ready.len() + lane.queue.len(), Step::Replay(index, turn))
+                (it.ready.len() + pipe.queue.len(), Step::Replay(index, turn))
             })
         });
         idle.min_by_key(|(ahead, _)| *ahead).map(|(_, step)| step)
     }
 
     /// Takes the batch whose turn it is, after its number, or finds that its process has ended and activates the next.
-    pub fn take_turn(&mut self, lane: usize) -> Option<(usize, Batch)> {
-        let Lane { active, queue, appended, .. } = &mut self.lanes[lane];
+    pub fn take_turn(&mut self, pipe: usize) -> Option<(usize, Batch)> {
+        let Pipe { active, queue, appended, .. } = &mut self.pipes[pipe];
         let mut process = active.pop_front()?;
         let Some(batch) = process.ready.pop_front()? else {
             self.under_way -= 1;
@@ -173,6 +173,6 @@ impl<'a, Done> Schedule<'a, Done> {
     }
 
     pub fn is_finished(&self) -> bool {
-        self.lanes.iter().all(|lane| lane.active.is_empty() && lane.queue.is_empty())
+        self.pipes.iter().all(|pipe| pipe.active.is_empty() && pipe.queue.is_empty())
     }
 }

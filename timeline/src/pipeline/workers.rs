@@ -20,7 +20,7 @@ pub(super) fn run<Done: Send>(
     output: &str,
 ) -> Result<()> {
     let has_yielded = vec![false; schedule.threads];
-    let state = Mutex::new(State { schedule, workers: 1, has_yielded, error: None });
+    let state = Mutex::new(SharedState { schedule, workers: 1, has_yielded, error: None });
     let pipeline = Pipeline { source, watch, output, state };
     rayon::scope(|scope| pipeline.work(scope));
 
@@ -29,7 +29,7 @@ pub(super) fn run<Done: Send>(
     state.error.take().map_or(Ok(()), Err)
 }
 
-struct State<'a, Done> {
+struct SharedState<'a, Done> {
     schedule: Schedule<'a, Done>,
     workers: usize,
     /// By thread, whether its worker is doing another job meanwhile. Such a worker is not counted.
@@ -37,7 +37,7 @@ struct State<'a, Done> {
     error: Option<anyhow::Error>,
 }
 
-impl<Done> State<'_, Done> {
+impl<Done> SharedState<'_, Done> {
     fn next_step(&self) -> Option<Step> {
         self.schedule.next_step().filter(|_| self.error.is_none())
     }
@@ -52,10 +52,10 @@ struct Pipeline<'p, 'a, Done> {
     source: &'p dyn Source,
     watch: &'p (dyn Fn(&Batch) -> Result<()> + Sync),
     output: &'p str,
-    state: Mutex<State<'a, Done>>,
+    state: Mutex<SharedState<'a, Done>>,
 }
 
-type Locked<'s, 'a, Done> = MutexGuard<'s, State<'a, Done>>;
+type Locked<'s, 'a, Done> = MutexGuard<'s, SharedState<'a, Done>>;
 
 impl<'a, Done: Send> Pipeline<'_, 'a, Done> {
     fn lock(&self) -> Locked<'_, 'a, Done> {
@@ -72,10 +72,10 @@ impl<'a, Done: Send> Pipeline<'_, 'a, Done> {
         loop {
             while let Some(step) = state.next_step() {
                 state = match step {
-                    Step::Replay(lane, turn) => self.replay(lane, turn, state, scope),
-                    Step::Watch(lane) => self.watch(lane, state, scope),
-                    Step::Plan(lane) => self.plan(lane, state, scope),
-                    Step::Append(lane) => self.append(lane, state, scope),
+                    Step::Replay(pipe, turn) => self.replay(pipe, turn, state, scope),
+                    Step::Watch(pipe) => self.watch(pipe, state, scope),
+                    Step::Plan(pipe) => self.plan(pipe, state, scope),
+                    Step::Append(pipe) => self.append(pipe, state, scope),
                 };
             }
             (state.workers, state.has_yielded[thread]) = (state.workers - 1, true);
@@ -109,13 +109,13 @@ impl<'a, Done: Send> Pipeline<'_, 'a, Done> {
 
     fn replay<'s>(
         &'s self,
-        lane: usize,
+        pipe: usize,
         turn: usize,
         mut state: Locked<'s, 'a, Done>,
         scope: &Scope<'s>,
     ) -> Locked<'s, 'a, Done> {
         state.schedule.under_way += 1;
-        let process = &mut state.schedule.lanes[lane].active[turn];
+        let process = &mut state.schedule.pipes[pipe].active[turn];
         let (id, replay) =
             (process.id, std::mem::replace(&mut process.replay, ReplayState::Running));
         let ReplayState::Idle(timeline) = replay else { unreachable!("the process is idle") };
@@ -128,7 +128,7 @@ impl<'a, Done: Send> Pipeline<'_, 'a, Done> {
         });
         if let Some((replay, batch)) = state.check(outcome) {
             // The turns have moved on meanwhile.
-            let process = state.schedule.lanes[lane].active.iter_mut().find(|it| it.id == id);
+            let process = state.schedule.pipes[pipe].active.iter_mut().find(|it| it.id == id);
             let process = process.expect("a process stays active until it has ended");
             process.replay = replay;
             process.ready.push_back(batch);
@@ -138,14 +138,14 @@ impl<'a, Done: Send> Pipeline<'_, 'a, Done> {
 
     fn watch<'s>(
         &'s self,
-        lane: usize,
+        pipe: usize,
         mut state: Locked<'s, 'a, Done>,
         scope: &Scope<'s>,
     ) -> Locked<'s, 'a, Done> {
-        let Some((number, batch)) = state.schedule.take_turn(lane) else { return state };
+        let Some((number, batch)) = state.schedule.take_turn(pipe) else { return state };
         let (mut state, outcome) = self.unlocked(state, scope, || (self.watch)(&batch));
         state.check(outcome);
-        state.schedule.lanes[lane].put_back(number, Queued::Watched(batch));
+        state.schedule.pipes[pipe].put_back(number, Queued::Watched(batch));
         state
     }
 
@@ -155,13 +155,13 @@ impl<'a, Done: Send> Pipeline<'_, 'a, Done> {
         mut state: Locked<'s, 'a, Done>,
         scope: &Scope<'s>,
     ) -> Locked<'s, 'a, Done> {
-        let lane = &mut state.schedule.lanes[index];
-        let mut plan = lane.plan.take().expect("no other worker is planning");
-        let (number, batch) = lane.take_watched();
+        let pipe = &mut state.schedule.pipes[index];
+        let mut plan = pipe.plan.take().expect("no other worker is planning");
+        let (number, batch) = pipe.take_watched();
         let (mut state, job) = self.unlocked(state, scope, || plan(batch));
-        state.schedule.lanes[index].plan = Some(plan);
+        state.schedule.pipes[index].plan = Some(plan);
         let (mut state, done) = self.unlocked(state, scope, job);
-        state.schedule.lanes[index].put_back(number, Queued::Done(done));
+        state.schedule.pipes[index].put_back(number, Queued::Done(done));
         state
     }
 
@@ -171,11 +171,11 @@ impl<'a, Done: Send> Pipeline<'_, 'a, Done> {
         mut state: Locked<'s, 'a, Done>,
         scope: &Scope<'s>,
     ) -> Locked<'s, 'a, Done> {
-        let lane = &mut state.schedule.lanes[index];
-        let mut append = lane.append.take().expect("no other worker is appending");
-        let done = lane.take_done();
+        let pipe = &mut state.schedule.pipes[index];
+        let mut append = pipe.append.take().expect("no other worker is appending");
+        let done = pipe.take_done();
         let (mut state, outcome) = self.unlocked(state, scope, || append(done));
-        state.schedule.lanes[index].append = Some(append);
+        state.schedule.pipes[index].append = Some(append);
         state.schedule.under_way -= 1;
         state.check(outcome.with_context(|| format!("cannot write {}", self.output)));
         state

@@ -13,7 +13,7 @@ use serde_json::{Map, Value, json};
 use crate::buffer::Buffer;
 use crate::stream::{self, Block, BlockWriter, Compression, Tids};
 use escape::to_json;
-use otrace_timeline::pipeline::{Job, Spares, Steps, Writer};
+use otrace_timeline::pipeline::{BatchJob, Spares, Steps, Writer};
 use otrace_timeline::{Batch, MetaValue, Process, ProcessId, TrackId, TrackKind};
 
 /// What every uncompressed JSON file from otrace starts with.
@@ -124,7 +124,7 @@ impl<W: Write + Send> JsonWriter<W> {
 }
 
 impl JsonPlanner {
-    fn plan(&mut self, mut batch: Batch) -> Job<JsonBatch> {
+    fn plan(&mut self, mut batch: Batch) -> BatchJob<JsonBatch> {
         stream::threads_first(&mut batch);
         let Batch { process, per_track, last } = batch;
         let (mut out, compression) = (self.buffers.take(), self.compression);

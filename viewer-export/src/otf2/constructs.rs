@@ -119,29 +119,18 @@ impl OpenConstructs {
         Some(innermost.construct)
     }
 
-    /// Moves to the end of `track_events`. This is the writer's one serial pass over the events. It goes
-    /// backwards, so that a span which also ends in this batch costs only an addition.
+    /// Moves to the end of `track_events`. This is the writer's one serial pass over the events.
     pub fn skip(&mut self, track_events: &TrackEvents, process: &Process, teams: &TeamsOfBatch) {
         if self.open_constructs.is_empty() && !track_events.details.iter().any(marks_construct) {
             return;
         }
-        let mut unmatched_ends = 0_isize;
-        let mut left_open = Vec::new();
-        let mut details = track_events.details.len();
-        for event in track_events.events.iter().rev() {
-            details -= usize::from(event.details);
-            unmatched_ends +=
-                isize::from(event.phase == Phase::End) - isize::from(event.phase == Phase::Begin);
-            if unmatched_ends < 0 {
-                unmatched_ends = 0;
-                left_open.push((event, &track_events.details[details..][..event.details.into()]));
-            }
-        }
-        for _ in 0..unmatched_ends {
-            self.close();
-        }
-        for (event, details) in left_open.into_iter().rev() {
-            self.open(event, details, process, teams);
+        for (event, details) in
+            track_events.unmatched().into_iter().filter_map(|place| track_events.at(place))
+        {
+            match event.phase {
+                Phase::Begin => self.open(event, details, process, teams),
+                _ => self.close(),
+            };
         }
     }
 }

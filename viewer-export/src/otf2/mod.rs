@@ -39,7 +39,7 @@ pub use definitions::is_own_file;
 use definitions::{ABSENT_RANKS, Definitions};
 use event_buffer::{EncodedTrack, EventBuffer};
 use location::LocationWriter;
-use otrace_timeline::pipeline::{Job, Spares, Steps, Writer};
+use otrace_timeline::pipeline::{BatchJob, Spares, Steps, Writer};
 use otrace_timeline::{Batch, Process, ProcessId, TrackId, TrackKind};
 use system_tree::{LocationDefinition, LocationKey, LocationKind};
 use teams::Teams;
@@ -127,7 +127,7 @@ impl Writer for Otf2Writer {
 }
 
 impl Otf2Planner {
-    fn plan(&mut self, mut batch: Batch) -> Job<Otf2Batch> {
+    fn plan(&mut self, mut batch: Batch) -> BatchJob<Otf2Batch> {
         let with_devices = !self.threads_only;
         if self.threads_only {
             let tracks = &batch.process.tracks;

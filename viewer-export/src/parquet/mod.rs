@@ -23,7 +23,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use foldhash::HashMap;
-use otrace_timeline::pipeline::{Job, Steps, Writer};
+use otrace_timeline::pipeline::{BatchJob, Steps, Writer};
 use otrace_timeline::{Batch, ProcessId};
 use parquet::basic::{Encoding, Type};
 use parquet::column::writer::ColumnCloseResult;
@@ -197,7 +197,7 @@ impl<W: Write + Send> ParquetAppender<'_, W> {
 }
 
 impl ParquetPlanner {
-    fn plan(&mut self, batch: Batch) -> Job<ParquetBatch> {
+    fn plan(&mut self, batch: Batch) -> BatchJob<ParquetBatch> {
         self.epoch = Some(batch.process.epoch);
         let Rows { count, mut columns } =
             self.table.rows(&batch, self.open.entry(batch.process.id).or_default());

@@ -5,7 +5,7 @@ use prost::encoding::WireType::{LengthDelimited, Varint};
 use super::interning::Interned;
 use super::proto::packet;
 use super::sequence::{Sequence, SequenceId};
-use super::templates::{PACKET, SmallDetails, Templates};
+use super::templates::{PACKET, PacketTemplates, SmallDetails};
 use super::wire::{MAX_VARINT, close, fixed, number, open, tag, varint_into};
 use crate::buffer::Buffer;
 use crate::stream::{DirectCache, flow_id};
@@ -38,7 +38,7 @@ const ROOM: usize = 16 << 10;
 /// What a job keeps for a later one. The output does not depend on it.
 #[derive(Default)]
 pub(super) struct PacketEncoder {
-    templates: Templates,
+    templates: PacketTemplates,
     scratch: Buffer,
 }
 

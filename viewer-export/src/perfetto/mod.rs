@@ -31,7 +31,7 @@ use crate::buffer::Buffer;
 use crate::stream::{self, Block, BlockWriter, Compression, Tids};
 use events::PacketEncoder;
 use interning::{Interned, InternedSet};
-use otrace_timeline::pipeline::{Job, Spares, Steps, Writer};
+use otrace_timeline::pipeline::{BatchJob, Spares, Steps, Writer};
 use otrace_timeline::{Batch, Category, Nanos, Process, ProcessId, TrackId, TrackKind};
 use samples::SampleEncoder;
 use sequence::{Sequence, SequenceId, SequenceIds};
@@ -137,7 +137,7 @@ impl<W: Write + Send> Writer for PerfettoWriter<W> {
 }
 
 impl PerfettoPlanner {
-    fn plan(&mut self, mut batch: Batch) -> Job<PerfettoBatch> {
+    fn plan(&mut self, mut batch: Batch) -> BatchJob<PerfettoBatch> {
         stream::threads_first(&mut batch);
         let Batch { process, mut per_track, last } = batch;
         let mut descriptors = Vec::new();

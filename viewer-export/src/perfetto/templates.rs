@@ -104,7 +104,7 @@ impl Template {
 }
 
 /// A direct-mapped cache. A *turn* is one track's events in one batch.
-pub(super) struct Templates {
+pub(super) struct PacketTemplates {
     entries: Box<[Template; ENTRIES]>,
     turn: u64,
     process: ProcessId,
@@ -112,7 +112,7 @@ pub(super) struct Templates {
     sequence: ([u8; 1 + MAX_VARINT], usize),
 }
 
-impl Default for Templates {
+impl Default for PacketTemplates {
     fn default() -> Self {
         let (process, bytes) = (ProcessId(0), [0; TEMPLATE]);
         let none = Template {
@@ -134,7 +134,7 @@ fn place(event: &Event, small: SmallDetails) -> (u64, usize) {
     (kind, (kind ^ small.packed.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 54) as usize % ENTRIES)
 }
 
-impl Templates {
+impl PacketTemplates {
     pub fn begin_turn(&mut self, process: ProcessId, sequence: SequenceId) {
         let (field, len) = &mut self.sequence;
         field[0] = tag(packet::SEQUENCE_ID, Varint) as u8;

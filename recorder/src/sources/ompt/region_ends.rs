@@ -42,21 +42,16 @@ pub fn end_implicit_task(writer: &mut Writer) {
     }
 }
 
-/// Writes the ends that the thread owes, and returns whether there were any.
-#[inline(always)]
-fn settle(writer: &mut Writer) -> bool {
-    let owes = std::mem::replace(&mut writer.region_ends, OTHER) == OWES_BOTH;
-    if owes {
-        writer.write(BARRIER_END);
-        writer.write_tied(ImplicitEnd {});
-    }
-    owes
-}
-
 /// Writes the ends that the thread owes, and then `record`.
 #[inline(always)]
 fn settle_before(writer: &mut Writer, record: impl Record) {
-    if settle(writer) { writer.write_tied(record) } else { writer.write(record) }
+    if std::mem::replace(&mut writer.region_ends, OTHER) == OWES_BOTH {
+        writer.write(BARRIER_END);
+        writer.write_tied(ImplicitEnd {});
+        writer.write_tied(record);
+    } else {
+        writer.write(record);
+    }
 }
 
 #[inline(always)]

@@ -69,7 +69,7 @@ impl Lookahead {
         let replays = self.token.as_ref().map_or(1, |token| Arc::strong_count(token).max(2) - 1);
         let threads = rayon::current_num_threads() / replays;
         // A second thread has enough to do with decoding and writing, and speculating takes a tenth more work.
-        let may_speculate = (threads > 2 || (threads > 1 && self.backoff.is_off))
+        let may_speculate = threads > 2
             && truth.late_start.is_none()
             && !truth.stopped
             && !truth.engine.names.is_empty();
